@@ -1,0 +1,80 @@
+"""The pieces of a training loop. None of them makes the host wait for the device within an epoch."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from recproof.errors import InputError
+
+
+@contextmanager
+def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
+    """Seed torch's draws on the CPU and on `device` inside the block, then give the caller's random state back."""
+    cuda = torch.device(device).type == "cuda"
+    with torch.random.fork_rng(devices=[device] if cuda else []):
+        torch.default_generator.manual_seed(int(seed))
+        if cuda:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(int(seed))
+        yield
+
+
+def adam(
+    parameters: Iterable[Tensor], rate: float, *, betas: tuple[float, float] = (0.9, 0.999), penalty: float = 0.0
+) -> torch.optim.Adam:
+    """Adam in one pass over memory. `penalty` adds that multiple of half the squared parameters to the loss."""
+    return torch.optim.Adam(parameters, lr=rate, betas=betas, weight_decay=penalty, fused=True)
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+    """Take one step down `loss` and return it detached.
+
+    Only the optimizer's own parameters get gradients, so a generator's step spends nothing on its critic's weights.
+    """
+    optimizer.zero_grad()
+    loss.backward(inputs=[parameter for group in optimizer.param_groups for parameter in group["params"]])
+    optimizer.step()
+    return loss.detach()
+
+
+def minibatches(count: int, size: int, device: str | torch.device = "cpu") -> tuple[Tensor, ...]:
+    """One epoch: the numbers below `count`, shuffled, in batches of `size` and a last one that may be smaller."""
+    return torch.randperm(count, device=device).split(size) if count else ()
+
+
+def check_finite(value: Tensor | float, method: str) -> float:
+    """Return a scalar loss as a float, or raise if the fit has diverged. It waits for the device: call it per epoch."""
+    number = float(value)
+    if not math.isfinite(number):
+        raise InputError(f"{method} diverged: its loss is {number}. Lower its learning rate.")
+    return number
+
+
+class EarlyStopping:
+    """Track a validation loss (lower is better) and keep the weights that gave its best value."""
+
+    def __init__(self, *networks: nn.Module, patience: int = 10) -> None:
+        self.patience = patience
+        self.best = math.inf
+        self.checks = 0
+        self.best_check = 0
+        self._live = [tensor for network in networks for tensor in network.state_dict().values()]
+        self._kept = [tensor.clone() for tensor in self._live]
+
+    def should_stop(self, loss: float) -> bool:
+        """Record one check; true once `patience` checks in a row have not improved on the best."""
+        self.checks += 1
+        if loss < self.best:
+            self.best, self.best_check = loss, self.checks
+            for kept, live in zip(self._kept, self._live, strict=True):
+                kept.copy_(live)
+        return self.checks - self.best_check >= self.patience
+
+    def restore(self) -> None:
+        """Put the best weights back. Without a finite check the networks stay as they are."""
+        if self.best_check:
+            for kept, live in zip(self._kept, self._live, strict=True):
+                live.copy_(kept)
