@@ -1,0 +1,104 @@
+"""The one affine map between a data set's rating scale and the 1..5 that every method works in."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recproof.errors import InputError
+
+MAX_STEPS = 2000  # a finer grid than -10..10 in hundredths counts as continuous
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Ratings from `low` to `high` in steps of `step` (None: continuous).
+
+    `low == high` is implicit feedback. Its one value maps to 5, and the unrounded inverse keeps the order of scores.
+    """
+
+    low: float = 1.0
+    high: float = 5.0
+    step: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite([self.low, self.high]).all() and self.low <= self.high):
+            raise InputError(f"a scale needs finite ends with low <= high, not ({self.low}, {self.high})")
+        if self.step is not None and not self.implicit:
+            steps = (self.high - self.low) / self.step if self.step > 0 else 0
+            if steps < 0.5 or abs(steps - round(steps)) > 1e-3:
+                raise InputError(f"steps of {self.step} do not lead from {self.low} to {self.high}")
+
+    @classmethod
+    def infer(cls, values: ArrayLike, bounds: tuple[float, float] | None = None) -> Self:
+        """The coarsest even grid through `values` (NaN ignored), between `bounds` or else their extremes."""
+        levels = np.unique(np.asarray(values, dtype=np.float32))
+        levels = levels[~np.isnan(levels)]
+        if bounds is None:
+            if not levels.size:
+                raise InputError("there are no ratings to take a scale from")
+            bounds = float(str(levels[0])), float(str(levels[-1]))  # the shortest decimal: 0.1, not 0.10000000149
+        scale = cls(float(bounds[0]), float(bounds[1]), None)
+        if scale.implicit or levels.size > MAX_STEPS + 1:
+            return scale
+        position = (levels.astype(np.float64) - scale.low) / scale._span
+        counts = np.arange(1, MAX_STEPS + 1)
+        for share in position:
+            counts = counts[np.abs(counts * share - np.rint(counts * share)) <= counts * scale._tolerance]
+        return cls(scale.low, scale.high, scale._span / int(counts[0])) if counts.size else scale
+
+    @property
+    def implicit(self) -> bool:
+        return self.low == self.high
+
+    @property
+    def standard(self) -> "Scale":
+        """This scale as methods see it: 1..5 with as many steps."""
+        if self.implicit:
+            return Scale(5.0, 5.0, None)
+        return Scale(1.0, 5.0, None if self.step is None else 4 / self._steps)
+
+    @property
+    def unit(self) -> float:
+        """The length on this scale of one point of 1..5; it converts errors and shifts."""
+        return self._span / 4
+
+    def to_standard(self, values: ArrayLike) -> NDArray[np.float32]:
+        """Map to 1..5. Values on the steps land exactly on its steps, so that every affine copy of a scale agrees."""
+        share = (np.asarray(values, dtype=np.float64) - self.high) / self._span + 1
+        if self.step is not None and not self.implicit:
+            snapped = np.rint(share * self._steps) / self._steps
+            share = np.where(np.abs(share - snapped) <= self._tolerance, snapped, share)
+        return np.asarray(1 + 4 * share, dtype=np.float32)
+
+    def from_standard(self, values: ArrayLike, *, rounded: bool = True) -> NDArray[np.float32]:
+        """Map back from 1..5: to the nearest legal rating, or with `rounded=False` neither rounded nor clipped."""
+        mapped = self.high + (np.asarray(values, dtype=np.float64) - 5) * self.unit
+        return self.round(mapped) if rounded else np.asarray(mapped, dtype=np.float32)
+
+    def round(self, values: ArrayLike) -> NDArray[np.float32]:
+        """The nearest legal rating to each value on this scale. NaN stays NaN."""
+        legal = np.clip(np.asarray(values, dtype=np.float64), self.low, self.high)
+        if self.step is not None and not self.implicit:
+            steps = np.rint((legal - self.low) * (self._steps / self._span))
+            legal = (self.low * (self._steps - steps) + self.high * steps) / self._steps
+        return np.asarray(legal, dtype=np.float32)
+
+    def __str__(self) -> str:
+        if self.implicit:
+            return "implicit feedback"
+        return f"{self.low:g} to {self.high:g}" + (" continuous" if self.step is None else f" by {self.step:g}")
+
+    @property
+    def _span(self) -> float:
+        return self.high - self.low or 1.0
+
+    @property
+    def _steps(self) -> int:
+        return round(self._span / (self.step or self._span))
+
+    @property
+    def _tolerance(self) -> float:
+        """How far float32 can move a rating, as a share of the span."""
+        return 2.0**-22 * max(abs(self.low), abs(self.high)) / self._span
