@@ -102,3 +102,22 @@ class Scale:
     def _tolerance(self) -> float:
         """How far float32 can move a rating, as a share of the span."""
         return 2.0**-22 * max(abs(self.low), abs(self.high)) / self._span
+
+
+def find_outlier(levels: NDArray[np.float32], counts: NDArray[np.int64]) -> float | None:
+    """A value that a wide gap parts from most ratings, given their sorted distinct values and how often each occurs.
+
+    The gap must exceed the span of the rest if it cuts off under 1% of the ratings, and otherwise three spans.
+    Among very few distinct values only a gap of fifty spans counts.
+    """
+    for sign in (1, -1) if len(levels) > 1 else ():
+        values = sign * levels[::sign].astype(np.float64)
+        share = np.cumsum(counts[::sign])[:-1] / counts.sum()  # of the ratings before each gap
+        first = np.searchsorted(share, 0.01)
+        span, distinct = values[:-1] - values[first], np.arange(len(share)) - first + 1
+        span = np.where(distinct > 1, span, np.maximum(np.abs(values[:-1]), 1))
+        allowed = np.where((share > 0.99) & (distinct >= 3), 1, np.where(distinct >= 4, 3, 50))
+        wide = (share > 0.5) & (np.diff(values) > allowed * span)
+        if wide.any():
+            return float(sign * values[wide.argmax() + 1])
+    return None

@@ -1,0 +1,98 @@
+"""Decide which columns are the user, the item, the rating, the time and the criteria. Doubt is an error."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recproof.data.layout import MISSING, is_number
+from recproof.data.names import NOT_A_RATING, ROW_NUMBER, plain, words
+from recproof.data.scale import Scale
+from recproof.data.table import Table
+
+WIDE = "if it is a wide sheet with a column per item, reshape it to a row per rating (pandas.melt)"
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*")
+
+
+class Columns(NamedTuple):
+    user: int
+    item: int
+    rating: int | None  # None: implicit feedback
+    time: int | None
+    criteria: list[int]  # as asked for, or else the candidates, which must still pass `is_criterion`
+
+
+def choose_columns(
+    table: Table, user: str | None, item: str | None, rating: str | None, criteria: Sequence[str] | None
+) -> Columns:
+    """The columns that the caller named, and the others by their names or, without a header, by their order."""
+    implicit = rating == "none" and "none" not in table.columns
+    given = {"user": user, "item": item, "rating": None if implicit else rating}
+    roles = {role: table.position(name) for role, name in given.items() if name is not None}
+    asked = [table.position(name) for name in criteria or ()]
+    if len({*roles.values(), *asked}) < len(roles) + len(asked):
+        raise table.error("one column is named for two purposes")
+
+    def free() -> list[int]:
+        return [c for c in range(len(table.columns)) if c not in (*roles.values(), *asked)]
+
+    for role in ("user", "item", "time", *(() if implicit else ("rating",))):
+        if role not in roles and (found := table.find(role, [*roles.values(), *asked])) is not None:
+            roles[role] = found
+    for role in ("user", "item"):
+        if role not in roles:
+            rest = [c for c in free() if any(table.sample[c])]
+            by_elimination = len(rest) == 1 and "rating" in roles and bool({"user", "item"} & set(roles))
+            if not rest or (table.named and not by_elimination):
+                wide = f"; {WIDE}" * (sum(_is_numeric(table.sample[c]) for c in rest) > 2 - len(roles))
+                raise table.error(f"found no {role} among the columns {table.listing()}; set {role}= (--{role}){wide}")
+            roles[role] = rest[0]
+    times = [c for c in free() if _is_time(table.sample[c])]
+    if "time" not in roles and times and not table.named:
+        roles["time"] = times[0]
+    others = [
+        c for c in free() if c not in times and not (table.named and ROW_NUMBER.fullmatch(plain(table.columns[c])))
+    ]
+    if "rating" not in roles and not implicit:
+        candidates = [
+            c
+            for c in free()
+            if c in others or (not table.columns[c] and any(table.sample[c]) and not _counts_rows(table.sample[c]))
+        ]
+        if candidates and not table.named:
+            roles["rating"] = others.pop(0)
+        elif candidates or asked:
+            raise table.error(
+                f"found no rating among the columns {table.listing()}; set rating= (--rating) to one of them, "
+                "or to 'none' for implicit feedback"
+            )
+    if criteria is None and "rating" in roles:
+        asked = [
+            c for c in others if _is_numeric(table.sample[c]) and not NOT_A_RATING.fullmatch(words(table.columns[c]))
+        ]
+    return Columns(roles["user"], roles["item"], roles.get("rating"), roles.get("time"), asked)
+
+
+def is_criterion(values: NDArray[np.float32], scale: Scale) -> bool:
+    """Whether a column that nobody named varies over the ratings' scale, as a counter or a flag does not."""
+    levels = np.unique(values[~np.isnan(values)])
+    low, high = (1, 5) if scale.low >= 1 and scale.high <= 5 else (scale.low, scale.high)  # few ratings miss an end
+    flag = set(levels[:3].tolist()) <= {0, 1} and high > 1
+    return len(levels) > 1 and not scale.implicit and not flag and low <= levels[0] and levels[-1] <= high
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return all(is_number(cell) or cell.lower() in MISSING for cell in set(cells))
+
+
+def _is_time(cells: list[str]) -> bool:
+    """Mostly dates, or numbers as large as 20240131 and Unix times."""
+    filled = [cell for cell in cells[:50] if cell]
+    large = sum(float(cell.replace(",", ".")) >= 1e7 if is_number(cell) else bool(_DATE.match(cell)) for cell in filled)
+    return large > len(filled) / 2
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return all(cell.isdigit() for cell in cells) and len(set(cells)) == len(cells)
