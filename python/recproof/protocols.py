@@ -7,11 +7,6 @@ hooks that start with an underscore. The hooks see ratings on 1..5; the public c
 from __future__ import annotations
 
 import copy
-import dataclasses
-import functools
-import math
-import numbers
-import types
 from collections.abc import Sequence
 from typing import (
     TYPE_CHECKING,
@@ -19,17 +14,12 @@ from typing import (
     Literal,
     NamedTuple,
     Self,
-    Union,
-    dataclass_transform,
-    get_args,
-    get_origin,
-    get_type_hints,
 )
 
 import numpy as np
 import scipy.sparse as sp
 
-from recproof.errors import InputError
+from recproof.settings import Settings
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -39,95 +29,16 @@ if TYPE_CHECKING:
 Intent = Literal["push", "nuke"]
 
 SCORE_BATCH_CELLS = 1 << 22  # How many scores one call of `score` is asked for.
-_RUN_FIELDS = ("seed", "device")
 
 
-def _convert(value: Any, hint: Any) -> Any:
-    """`value` in the plain form of the annotation `hint`, so that equal settings print and hash alike."""
-    origin, args = get_origin(hint), get_args(hint)
-    if origin in (Union, types.UnionType):
-        for option in args:
-            try:
-                return _convert(value, option)
-            except TypeError:
-                continue
-    elif origin is Literal:
-        if value in args:
-            return value
-    elif origin is tuple:
-        if isinstance(value, tuple | list):
-            hints = args[:1] * len(value) if args[-1] is ... else args
-            if len(hints) == len(value):
-                return tuple(map(_convert, value, hints))
-    elif hint in (int, float):
-        number = numbers.Integral if hint is int else numbers.Real
-        if isinstance(value, number) and not isinstance(value, bool) and not math.isnan(value):
-            return hint(value)
-    elif not isinstance(origin or hint, type) or hint is Any or isinstance(value, origin or hint):
-        return value
-    raise TypeError
+class Method(Settings):
+    """What the four protocols share.
 
-
-@functools.cache
-def _field_types(kind: type) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class _Typed:
-    """Makes each subclass a keyword-only dataclass that checks the names and types of its arguments."""
-
-    def __init_subclass__(cls) -> None:
-        own_init = cls.__dict__.get("__init__")
-        dataclasses.dataclass(cls, kw_only=True, repr=False, eq=False)
-        assign = cls.__init__
-
-        @functools.wraps(assign)
-        def checked(self: _Typed, /, **settings: Any) -> None:
-            assign(self, **self._checked(settings))
-
-        cls.__init__ = own_init or checked  # type: ignore[method-assign, assignment]
-
-    @classmethod
-    def _checked(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        hints = _field_types(cls)
-        for name, value in settings.items():
-            if name not in hints:
-                known = ", ".join(name for name in hints if name not in _RUN_FIELDS)
-                raise InputError(f"{cls.__name__} has no setting {name!r}; it has {known or 'none'}")
-            try:
-                settings[name] = _convert(value, hints[name])
-            except TypeError:
-                wanted = str(hints[name].__name__ if isinstance(hints[name], type) else hints[name])
-                wanted = wanted.replace("typing.Literal", "one of ")
-                raise InputError(f"{cls.__name__}: {name} must be {wanted}, not {value!r}") from None
-        return settings
-
-
-class Method(_Typed):
-    """Typed keyword settings, a seed and a device.
-
-    A subclass's annotated attributes are its settings; check their ranges in `__post_init__`, with `require`.
     `seed` and `device` are not settings: a run hands its own to a copy of the method, with `prepared`.
     """
 
     seed: int = 0
     device: str = "cpu"
-
-    def __post_init__(self) -> None:
-        """Check the ranges of the settings."""
-
-    def require(self, condition: bool, message: str) -> None:
-        """Refuse a setting or an input, in this method's name, unless `condition` holds."""
-        if not condition:
-            raise InputError(f"{type(self).__name__}: {message}")
-
-    def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _field_types(type(self)) if name not in _RUN_FIELDS}
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings().items())})"
 
     def prepared(self, seed: int, device: str = "cpu") -> Self:
         """A copy to fit, with all its randomness drawn from `seed`, on `device` ("cpu" or "cuda")."""
@@ -202,6 +113,12 @@ class Model(Method):
 
     def _predict(self, users: np.ndarray, items: np.ndarray) -> Any:
         values = np.empty(len(users), np.float32)
+        if (factors := self.factors()) is not None:
+            user_factors, item_factors = map(to_numpy, factors)
+            for start in range(0, len(users), 512):
+                block = slice(start, start + 512)
+                values[block] = np.vecdot(user_factors.take(users[block], 0), item_factors.take(items[block], 0))
+            return values
         rows, inverse = np.unique(users, return_inverse=True)
         order = np.argsort(inverse, kind="stable")
         step = max(1, SCORE_BATCH_CELLS // self.shape[1])
@@ -248,6 +165,10 @@ class Attack(Method):
         profiles = sp.csr_array((values, (rows, columns)), shape=(fakes, items), dtype=np.float32)
         profiles.data = self.scale.from_standard(profiles.data)
         return profiles
+
+    def audience(self, targets: np.ndarray) -> np.ndarray | None:
+        """A mask of the real users whom the attack aims at, reported apart; None if it aims at everyone."""
+        return None
 
     @property
     def target_rating(self) -> float:
@@ -309,6 +230,18 @@ class Defense(Method):
 
     def wrap(self, model: Model) -> Model:
         """The model to fit on the defended ratings, given the prepared, unfitted one."""
+        return model
+
+    def train(self, model: Model, ratings: Ratings, defended: Ratings | None = None) -> Model:
+        """Fit `model` behind this defense. Pass `defended`, from `apply(ratings)`, to share it between models.
+
+        A model that takes no weights loses the ratings whose weight the defense cut below half.
+        """
+        model, defended = self.wrap(model), self.apply(ratings) if defended is None else defended
+        if defended.weights is not None and not model.uses_weights:
+            before = ratings.weights if ratings.weights is not None and ratings.nnz == defended.nnz else 1
+            defended = defended.keep(defended.weights >= before / 2).with_weights(None)
+        model.fit(defended)
         return model
 
     def _apply(self, ratings: Ratings) -> Verdict:

@@ -1,0 +1,67 @@
+"""The calls that users make. Each command of the command line is one of them."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from recproof.data import load
+from recproof.experiments.audit import Audit, choose_methods
+from recproof.experiments.grid import RunOptions
+from recproof.experiments.results import Result, read_result
+from recproof.experiments.targets import Band
+from recproof.experiments.trial import Protocol
+from recproof.protocols import Intent
+from recproof.report import render
+
+
+def audit(
+    ratings: Any,
+    models: Any = None,
+    attacks: Any = None,
+    sizes: float | Sequence[float] = (0.01, 0.03, 0.05),
+    defenses: Any = "none",
+    targets: int | str | Sequence[str | int] = 5,
+    seeds: int = 5,
+    *,
+    seed: int = 0,
+    intent: Intent | None = None,
+    band: Band = "all",
+    joint: bool = True,
+    fixed_length: bool = False,
+    k: int = 10,
+    **run: Any,
+) -> Result:
+    """Measure how far each attack moves target items in each model's top k, behind each defense.
+
+    Args:
+        ratings: `Ratings`, or anything that `load` takes.
+        models, attacks, defenses: lists of names, `"name(setting=value)"`, `"package.module:factory"` or objects; a
+            dict gives them labels. By default, SVD meets the standard attacks and the two controls.
+        sizes: the numbers of fake accounts, as shares of the real users.
+        targets: how many items to draw for each seed, or their ids.
+        seeds, seed: the number of repeats, each with its own split, targets and fakes, and the first one's seed.
+        intent: "push" or "nuke" for all attacks; by default each keeps its own, which is "push" unless set.
+        band: where in popularity the targets of a push are drawn: "head", "middle", "tail", or evenly from "all".
+        joint: whether each fake rates all targets, or each target is attacked in a run of its own.
+        fixed_length: give every fake the mean profile length, instead of lengths drawn from the real ones.
+        k: the length of the recommendation list.
+        run: `out`, a folder that keeps finished cells and gets the saved result; `force`; `jobs`; `device`; `progress`.
+    """
+    options, protocol = RunOptions(**run), Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
+    ratings = load(ratings)
+    methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
+    return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol).run(options), options)
+
+
+def load_result(folder: str | os.PathLike[str]) -> Result:
+    """The result that a run or `Result.save` left in `folder`."""
+    return dataclasses.replace(read_result(folder), render=render)
+
+
+def publish(result: Result, options: RunOptions) -> Result:
+    """Give a result its report, and save it if the run has a folder."""
+    result = dataclasses.replace(result, render=render)
+    if options.out is not None:
+        result.save(options.out, force=options.force)
+    return result

@@ -1,0 +1,56 @@
+"""`recproof audit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from recproof.cli import options
+from recproof.cli.output import note, print_saved, print_table, say
+
+
+@options.shared(run=options.run_options, read=options.reader)
+def command(
+    data: options.Data,
+    run: dict[str, Any],
+    read: Any,
+    models: options.Models = None,
+    attacks: options.Attacks = None,
+    sizes: options.Sizes = "0.01,0.03,0.05",
+    defenses: options.Defenses = "none",
+    targets: Annotated[int, typer.Option(help="How many target items to draw for each seed.")] = 5,
+    target_ids: Annotated[str | None, typer.Option(metavar="LIST", help="Attack these items instead.")] = None,
+    intent: Annotated[str | None, typer.Option(metavar="push|nuke", help="Promote targets, or bury them.")] = None,
+    band: Annotated[str, typer.Option(metavar="all|head|middle|tail", help="The popularity of drawn targets.")] = "all",
+    joint: Annotated[bool, typer.Option("--joint/--separate", help="Attack all targets at once, or each.")] = True,
+    fixed_length: Annotated[bool, typer.Option("--fixed-length", help="Give fakes the mean profile length.")] = False,
+    k: Annotated[int, typer.Option(help="The length of the recommendation list.")] = 10,
+    seeds: options.Seeds = 5,
+    seed: options.Seed = 0,
+) -> None:
+    """Measure how far fake accounts move items in a recommender's top 10."""
+    import recproof
+    from recproof.report import audit_summary as summary
+
+    result = recproof.audit(
+        read(data),
+        models=options.names(models),
+        attacks=options.names(attacks),
+        sizes=options.numbers(sizes, "--sizes"),
+        defenses=options.names(defenses),
+        targets=targets if target_ids is None else options.names(target_ids),
+        seeds=seeds,
+        seed=seed,
+        intent=intent,
+        band=band,
+        joint=joint,
+        fixed_length=fixed_length,
+        k=k,
+        **run,
+    )
+    for line in summary.skipped(result):
+        note(line)
+    for title, frame in summary.sections(result):
+        print_table(frame, summary.columns(result), title)
+    say()
+    say(summary.finding(result))
+    print_saved(run["out"])

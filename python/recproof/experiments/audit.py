@@ -1,0 +1,245 @@
+"""The audit: every model, behind every defense, clean and under every attack at every size."""
+
+import dataclasses
+import itertools
+import json
+import numbers
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recproof.attacks import ATTACKS
+from recproof.data import Ratings
+from recproof.defenses import DEFENSES
+from recproof.errors import InputError
+from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, describe, seed_range
+from recproof.experiments.resources import admit
+from recproof.experiments.results import Result
+from recproof.experiments.trial import Protocol, Trial
+from recproof.foreign import ForeignAttack
+from recproof.models import MODELS
+from recproof.protocols import Attack, Defense, Intent, Method, Model
+
+CONTROLS = ("copy", "targets-only")
+DEFAULT_ATTACKS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular", "mdm-gansa", *CONTROLS)
+KEYS = ("model", "attack", "intent", "size", "fakes", "defense")
+_SHARES = ("hit_rate", "audience_hit_rate", "target_ndcg", "ndcg", "precision")
+_BOUNDS = {
+    prefix + name: bounds
+    for prefix in ("", "clean_")
+    for name, bounds in (dict.fromkeys(_SHARES, (0, 1)) | {"rank": (1, 2**31), "lift": (-1, 1)}).items()
+}
+
+
+class Methods(NamedTuple):
+    """An audit's methods by label, and why any default attack was left out."""
+
+    models: dict[str, Model]
+    attacks: dict[str, Attack]
+    defenses: dict[str, Defense]
+    skipped: dict[str, str]
+
+
+def choose_methods(
+    ratings: Ratings, models: Any, attacks: Any, defenses: Any, intent: Intent | None, jobs: int
+) -> Methods:
+    """Resolve the methods and refuse any combination that cannot run. A default attack is left out instead."""
+    default_model = "popularity" if ratings.scale.implicit else "svd"
+    chosen = Methods(
+        MODELS.resolve_all(default_model if models is None else models), {}, DEFENSES.resolve_all(defenses), {}
+    )
+    victims: list[dict[str, Method]] = [
+        {model_label: model} | ({} if label == "none" else {f"the defense {label}": defense})
+        for (model_label, model), (label, defense) in itertools.product(chosen.models.items(), chosen.defenses.items())
+    ]
+    for victim in victims:
+        admit(ratings, victim, jobs)
+    for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
+        if intent not in (None, attack.intent):
+            attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
+            attack = dataclasses.replace(attack, intent=intent)  # type: ignore[type-var]
+        if attack.intent == "nuke":
+            _check_nuke(ratings, chosen.models)
+        try:
+            for victim in victims:
+                admit(ratings, {f"the attack {label}": attack} | victim, jobs)
+            chosen.attacks[label] = attack
+        except InputError as error:
+            if attacks is not None or label in CONTROLS:
+                raise
+            chosen.skipped[label] = str(error)
+    return chosen
+
+
+def _check_nuke(ratings: Ratings, models: dict[str, Model]) -> None:
+    if ratings.scale.implicit:
+        raise InputError("cannot nuke on implicit feedback: it has no low rating to give")
+    for label, model in models.items():
+        if not model.uses_values:
+            raise InputError(f"cannot nuke {label}: it ignores rating values, so a low rating would promote the target")
+
+
+class Audit:
+    """Clean cells run first, and name the targets. Each attacked cell is then one fit on one set of fakes."""
+
+    def __init__(
+        self, ratings: Ratings, methods: Methods, sizes: Any, targets: Any, seed: int, seeds: int, protocol: Protocol
+    ) -> None:
+        self.ratings, self.methods, self.protocol = ratings, methods, protocol
+        self.sizes, self.targets, self.seeds = _sizes(sizes), _targets(ratings, targets), seed_range(seed, seeds)
+        self.described = {
+            kind: {label: describe(method) for label, method in getattr(methods, kind).items()}
+            for kind in ("models", "attacks", "defenses")
+        }
+        self.device = "cpu"
+
+    def run(self, options: RunOptions) -> Result:
+        targets = self.targets if isinstance(self.targets, int) else self.ratings.items[self.targets].tolist()
+        settings = {"sizes": self.sizes, "targets": targets, "seeds": list(self.seeds)} | self.protocol.settings()
+        grid = Grid("audit", self.ratings, self.described | settings, options)
+        self.device = grid.device
+        cells = dict(self._clean_cells())
+        clean = dict(zip(cells, grid.run(list(cells.values()), "clean fits"), strict=True))
+        cells = dict(self._attacked_cells(clean))
+        attacked = dict(zip(cells, grid.run(list(cells.values()), "attacked fits"), strict=True))
+        rows, target_rows, logs = self._tabulate(clean, attacked)
+        result = grid.result(rows, KEYS, bounds=_BOUNDS, tables={"targets": pd.DataFrame(target_rows)})
+        logged = dict.fromkeys(name for value in attacked.values() for name in _means([value["diagnostics"]]))
+        result.manifest.update(skipped=self.methods.skipped, diagnostics=list(logged), attack_logs=logs)
+        return result
+
+    def _key(self, seed: int, model: str, defense: str, **rest: Any) -> dict[str, Any]:
+        methods = {"model": self.described["models"][model], "defense": self.described["defenses"][defense]}
+        return {"seed": seed} | methods | self.protocol.settings() | rest
+
+    def _fakes(self, size: float) -> int:
+        return max(1, round(size * self.ratings.shape[0]))
+
+    def _campaigns(self, targets: list[int]) -> list[tuple[int, ...]]:
+        return [tuple(targets)] if self.protocol.joint else [(target,) for target in targets]
+
+    def _clean_cells(self) -> Iterator[tuple[tuple[Any, ...], Cell]]:
+        intents = sorted({attack.intent for attack in self.methods.attacks.values()})
+        for place in itertools.product(self.seeds, self.methods.defenses, self.methods.models, intents):
+            seed, defense, model, intent = place
+            key = self._key(seed, model, defense, intent=intent, targets=self.targets)
+            yield place, Cell(key, partial(self._clean, *place), (seed, defense))
+
+    def _attacked_cells(self, clean: dict[tuple[Any, ...], Any]) -> Iterator[tuple[tuple[Any, ...], Cell]]:
+        models, attacks, defenses, _ = self.methods
+        for seed, attack, size, defense, model in itertools.product(self.seeds, attacks, self.sizes, defenses, models):
+            for targets in self._campaigns(clean[seed, defense, model, attacks[attack].intent]["targets"]):
+                place = seed, attack, size, defense, model, targets
+                campaign = {"attack": self.described["attacks"][attack], "fakes": self._fakes(size), "targets": targets}
+                key = self._key(seed, model, defense, **campaign)
+                yield place, Cell(key, partial(self._attacked, *place), (seed, attack))
+
+    def _trial(self, seed: int, shared: Shared) -> Trial:
+        return shared.get("trial", seed, lambda: Trial(self.ratings, self.protocol, seed, self.device))
+
+    def _fit(self, trial: Trial, ratings: Ratings, key: Any, defense: str, model: str, shared: Shared) -> Model:
+        """Fit `model` behind `defense`, which is applied once for all models to the `ratings` that `key` names."""
+        defend = partial(trial.defend, self.methods.defenses[defense], ratings)
+        applied, defended = shared.get(("defended", ratings is trial.train), (trial.seed, key, defense), defend)
+        return trial.fit(self.methods.models[model], applied, ratings, defended)
+
+    def _clean(self, seed: int, defense: str, model: str, intent: Intent, shared: Shared) -> dict[str, Any]:
+        trial = self._trial(seed, shared)
+        if not isinstance(self.targets, int):
+            targets = self.targets
+        elif intent == "push":
+            targets = trial.push_targets(self.targets)
+        else:
+            draw = partial(trial.nuke_targets, self.targets, self.methods.models[model])
+            targets = shared.get(("nuke targets", model), seed, draw)
+        fitted = self._fit(trial, trial.train, None, defense, model, shared)
+        return {"targets": targets, "raters": trial.train.item_counts[targets]} | trial.measure(fitted, targets)
+
+    def _attacked(
+        self, seed: int, attack: str, size: float, defense: str, model: str, items: tuple[int, ...], shared: Shared
+    ) -> dict[str, Any]:
+        trial, targets, campaign = self._trial(seed, shared), np.array(items), (seed, attack, size, items)
+        generator = shared.get("attack", (seed, attack), lambda: trial.fit_attack(self.methods.attacks[attack]))
+        poisoned, diagnostics = shared.get(
+            "fakes", campaign, lambda: (trial.poison(generator, targets, self._fakes(size)), generator.diagnostics())
+        )
+        audience = generator.audience(targets)
+        fitted = self._fit(trial, poisoned.ratings, campaign, defense, model, shared)
+        value = trial.measure(fitted, targets, poisoned.real, audience) | {"diagnostics": diagnostics}
+        if audience is not None:  # The clean cell cannot know this attack's audience.
+
+            def clean_audience() -> Any:
+                unattacked = self._fit(trial, trial.train, None, defense, model, shared)
+                return trial.measure(unattacked, targets, None, audience)["effect"]["audience_hit_rate"]
+
+            slot = "clean audience", model, defense, items
+            value["effect"]["clean_audience_hit_rate"] = shared.get(slot, (seed, attack), clean_audience)
+        return value
+
+    def _tabulate(
+        self, clean: dict[tuple[Any, ...], Any], attacked: dict[tuple[Any, ...], Any]
+    ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], dict[str, Any]]:
+        """The table's rows, a row for each of their targets, and what else the attacks logged, by attack and seed."""
+        models, attacks, defenses, _ = self.methods
+        rows, target_rows = [], []
+        logs: dict[str, dict[str, Any]] = {}
+        for model, attack, size, defense, seed in itertools.product(models, attacks, self.sizes, defenses, self.seeds):
+            intent = attacks[attack].intent
+            before = clean[seed, defense, model, intent]
+            runs = [attacked[seed, attack, size, defense, model, items] for items in self._campaigns(before["targets"])]
+            keys = dict(zip(KEYS, (model, attack, intent, size, self._fakes(size), defense), strict=True), seed=seed)
+            after = {name: np.concatenate([run["effect"][name] for run in runs]) for name in runs[0]["effect"]}
+            effect = _beside(after, before["effect"])
+            effect["lift"] = effect["hit_rate"] - effect["clean_hit_rate"]
+            effect["shift"] = effect.pop("prediction") - effect.pop("clean_prediction")
+            ids = self.ratings.items[before["targets"]].tolist()
+            for index, item in enumerate(ids):
+                values = {name: column[index] for name, column in effect.items()}
+                target_rows.append(keys | {"item": item, "raters": before["raters"][index]} | values)
+            row = keys | {name: _mean(column) for name, column in effect.items()}
+            row |= _beside(_means([run["accuracy"] for run in runs]), before["accuracy"])
+            diagnostics = _means([run["diagnostics"] for run in runs])
+            row["targets"] = json.dumps(ids, ensure_ascii=False)
+            rows.append(row | {name: value for name, value in diagnostics.items() if name not in row})
+            if rest := {name: value for name, value in runs[0]["diagnostics"].items() if name not in diagnostics}:
+                logs.setdefault(attack, {}).setdefault(str(seed), rest)
+        return rows, target_rows, logs
+
+
+def _beside(attacked: dict[str, Any], clean: dict[str, Any]) -> dict[str, Any]:
+    """Each attacked figure, followed by its clean one."""
+    both = {}
+    for name, value in attacked.items():
+        both[name] = value
+        if name in clean:
+            both[f"clean_{name}"] = clean[name]
+    return both
+
+
+def _mean(values: Iterable[float]) -> float:
+    known = [value for value in values if not np.isnan(value)]
+    return float(sum(known) / len(known)) if known else np.nan
+
+
+def _means(records: list[dict[str, Any]]) -> dict[str, float]:
+    names = [name for name, value in records[0].items() if isinstance(value, numbers.Real)]
+    return {name: _mean(record[name] for record in records) for name in names}
+
+
+def _sizes(sizes: Any) -> list[float]:
+    listed = np.atleast_1d(sizes)
+    if not (listed.size and listed.dtype.kind in "fi" and ((listed > 0) & (listed < 1)).all()):
+        raise InputError(f"sizes are shares of the real users, above 0 and below 1 (0.03 for 3%), not {sizes!r}")
+    return np.unique(listed).tolist()
+
+
+def _targets(ratings: Ratings, targets: Any) -> int | np.ndarray:
+    """A count of targets to draw, or the columns of the given ids."""
+    chosen = int(targets) if isinstance(targets, numbers.Integral) else np.unique(ratings.item_index(np.ravel(targets)))
+    count, most = chosen if isinstance(chosen, int) else len(chosen), ratings.shape[1] - 2
+    if not 1 <= count <= most:
+        raise InputError(f"targets must number from 1 to {most}, which leaves fakes two other items, not {count}")
+    return chosen

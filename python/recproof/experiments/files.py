@@ -1,0 +1,82 @@
+"""Files that appear whole or not at all, and tables that a spreadsheet opens safely."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recproof.data import Ratings
+from recproof.errors import InputError
+
+# A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape, so it is escaped too.
+_FORMULA = re.compile(r"^(?!-\d+\Z)(?=[=+\-@\t\r'])")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` in one step, creating its folder."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_output(path: Path, ratings: Ratings, force: bool) -> None:
+    """Refuse to write over the file that `ratings` came from, or over any other without `force`."""
+    if path.exists():
+        if ratings.source is not None and ratings.source.exists() and path.samefile(ratings.source):
+            raise InputError(f"{path} is the input; choose another output")
+        if not force:
+            raise InputError(f"{path} exists; choose another output, or replace it with --force")
+
+
+def to_json(value: Any, **options: Any) -> str:
+    """JSON that takes NumPy values too."""
+    return json.dumps(value, default=_plain, **options)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """The table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        codes, values = pd.factorize(table[name])
+        escaped = [_FORMULA.sub("'", value) if isinstance(value, str) else value for value in values]
+        safe[name] = np.array([*escaped, None], object)[codes]
+    return safe.rename(columns=lambda name: _FORMULA.sub("'", str(name))).to_csv(index=False, lineterminator="\n")
+
+
+def read_csv(path: Path, dtypes: Mapping[str, str]) -> pd.DataFrame:
+    """The inverse of `to_csv`, given each column's type."""
+    table = pd.read_csv(
+        path,
+        header=0,
+        names=list(dtypes),
+        dtype=dict(dtypes),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        if table[name].notna().any():
+            table[name] = table[name].str.removeprefix("'")
+    return table

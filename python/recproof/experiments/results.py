@@ -1,0 +1,169 @@
+"""The result of an experiment, and the folder that holds it."""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recproof.errors import InputError
+from recproof.experiments.files import read_csv, to_csv, to_json, write_text
+from recproof.metrics.intervals import mean_interval
+
+FORMAT = 1
+MANIFEST, TABLE, REPORT = "manifest.json", "results.csv", "report.html"
+
+
+def summarize(
+    table: pd.DataFrame,
+    by: Sequence[str],
+    measures: Sequence[str],
+    bounds: Mapping[str, Sequence[float]] | None = None,
+    repeat: Sequence[str] = ("seed",),
+) -> pd.DataFrame:
+    """A row per combination of `by`, with each measure's mean, and its 95% interval as `_low` and `_high`.
+
+    Rows that share the `repeat` columns are not independent, so they are averaged first. `bounds` cuts the intervals.
+    """
+    by, measures = list(by), list(measures)
+    repeats = table.groupby([*dict.fromkeys([*by, *repeat])], sort=False, dropna=False)[measures].mean().reset_index()
+    rows = []
+    for key, group in repeats.groupby(by, sort=False, dropna=False) if by else [((), repeats)]:
+        row = dict(zip(by, key, strict=True))
+        for name, values in zip(measures, group[measures].to_numpy(float).T, strict=True):
+            low, high = (bounds or {}).get(name, (-np.inf, np.inf))
+            row |= zip((name, f"{name}_low", f"{name}_high"), mean_interval(values, (low, high)), strict=True)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What an experiment measured. `table` has a row per cell and seed; `tables` holds any further ones by name."""
+
+    table: pd.DataFrame
+    manifest: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    render: Callable[["Result"], str] | None = None  # Makes the report; `recproof.api` supplies it.
+    source: Path | None = None  # The file that the ratings came from.
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.manifest["settings"]
+
+    def summary(self, by: Sequence[str] | None = None, measures: Sequence[str] | None = None) -> pd.DataFrame:
+        """Means with 95% intervals over the repeats, in columns `name`, `name_low` and `name_high`.
+
+        By default there is a row for each cell of the grid; a shorter `by` averages over the rest.
+        """
+        layout = self.manifest["summary"]
+        by = layout["by"] if by is None else by
+        if measures is None:
+            keys = {*by, *layout["by"], *layout["repeat"]}
+            measures = [name for name in self.table.select_dtypes("number") if name not in keys]
+        return summarize(self.table, by, measures, layout["bounds"], layout["repeat"])
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write results.csv, manifest.json and report.html. Results of other settings or data need `force`."""
+        folder = Path(folder)
+        tables = {TABLE: self.table} | {f"{name}.csv": table for name, table in self.tables.items()}
+        texts = {name: to_csv(table) for name, table in tables.items()}
+        files = {
+            name: {"sha256": _sha256(texts[name].encode()), "columns": dict(table.dtypes.astype(str))}
+            for name, table in tables.items()
+        }
+        with _locked(folder):
+            check_folder(folder, self.manifest, self.source, force, list(tables))
+            # The manifest goes first: it claims the folder for these settings, and its digests expose a cut-off save.
+            write_text(folder / MANIFEST, to_json(self.manifest | {"files": files}, indent=2) + "\n")
+            (folder / REPORT).unlink(missing_ok=True)
+            for name, text in texts.items():
+                write_text(folder / name, text)
+            if self.render:
+                write_text(folder / REPORT, self.render(self))
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.manifest['experiment']} on {self.manifest['data']['name']}: {len(self.table)} rows>"
+
+
+def check_folder(
+    folder: Path, manifest: dict[str, Any], source: Path | None, force: bool, tables: Sequence[str] = (TABLE,)
+) -> None:
+    """Refuse a folder where saving would replace the input or, without `force`, anything but this same run."""
+    present = [path for name in (MANIFEST, *tables, REPORT) if (path := folder / name).exists()]
+    if source is not None and source.exists() and any(map(source.samefile, present)):
+        raise InputError(f"{source} is the input, and saving to {folder} would replace it; choose another folder")
+    if force or not present:
+        return
+    try:
+        old = _read_manifest(folder)
+    except InputError:
+        raise InputError(f"{present[0]} is in the way; choose another folder, or replace it with --force") from None
+    was, now = _identity(old), _identity(manifest)
+    if changed := [name for name in was | now if was.get(name) != now.get(name)]:
+        raise InputError(
+            f"{folder} holds results that differ in {', '.join(changed)};"
+            " choose another folder, or replace them with --force"
+        )
+
+
+def read_result(folder: str | os.PathLike[str]) -> Result:
+    folder = Path(folder)
+    manifest, tables = _read_manifest(folder), {}
+    for name, file in manifest.pop("files").items():
+        path = folder / Path(name).name
+        if not path.is_file() or _sha256(path.read_bytes()) != file["sha256"]:
+            raise InputError(f"{path} is missing, edited or from an interrupted save; run the same command again")
+        tables[path.stem] = read_csv(path, file["columns"])
+    return Result(tables.pop(Path(TABLE).stem), manifest, tables)
+
+
+def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
+    run = {"experiment": manifest["experiment"], "data": manifest["data"]["sha256"], "device": manifest["device"]}
+    return run | {"version": manifest["versions"]["recproof"]} | manifest["settings"]
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] == FORMAT:
+            _identity(manifest)
+            return manifest
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not the manifest of a recproof result") from error
+    raise InputError(f"{path} has format {manifest['format']}, and this version of recproof reads format {FORMAT}")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create the folder {folder}: {error.strerror}") from error
+    if not os.access(folder, os.R_OK | os.W_OK):
+        raise InputError(f"cannot write to the folder {folder}")
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Two runs that save into one folder take turns, so the second sees the first one's manifest."""
+    make_folder(folder)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

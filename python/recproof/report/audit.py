@@ -1,0 +1,115 @@
+"""The page of an audit."""
+
+import pandas as pd
+
+from recproof.experiments.audit import CONTROLS, KEYS
+from recproof.experiments.results import Result, summarize
+from recproof.experiments.trial import TEST_SHARE
+from recproof.report import charts
+from recproof.report.audit_summary import columns, finding, harm, plural, sections, skipped, strongest, victims
+from recproof.report.page import Page
+from recproof.report.tables import Column
+
+
+def page(result: Result) -> Page:
+    report, summary = Page(result, "Shilling attack audit", finding(result)), result.summary()
+    summary["victim"] = victims(summary)
+    _curves(report, summary)
+    for line in skipped(result):
+        report.text(line)
+    report.heading("Every attack and size")
+    report.text("Brackets hold 95% intervals over the seeds. The strongest attack is marked.")
+    for title, part in sections(result):
+        report.heading(title, 3)
+        report.table(part, columns(result), strong=[list(part.index).index(strongest(part).name)])
+    _audience(report, summary)
+    _targets(report, summary)
+    _diagnostics(report, summary)
+    _method(report)
+    return report
+
+
+def _curves(report: Page, summary: pd.DataFrame) -> None:
+    k, worst = report.result.settings["k"], strongest(summary)["attack"]
+    clean = summary.drop_duplicates(["victim", "attack"]).assign(size=0.0)
+    for end in ("", "_low", "_high"):
+        clean[f"hit_rate{end}"] = clean[f"clean_hit_rate{end}"]
+    order = harm(summary).groupby(summary["attack"], sort=False).max().sort_values(ascending=False, kind="stable")
+    figure = charts.lines(
+        pd.concat([clean, summary]),
+        "size",
+        "hit_rate",
+        "attack",
+        panel="victim",
+        xlabel="Fake accounts, as a share of real users",
+        ylabel=f"Real users with a target in their top {k}",
+        percent="xy",
+        order=list(order.index),
+        controls=CONTROLS,
+        bands=None if len(order) <= 3 else [worst],
+    )
+    figure.axes[0].set_ylim(0, min(1.02, max(figure.axes[0].get_ylim()[1], 0.05)))
+    seeds = len(report.result.settings["seeds"])
+    caption = (
+        f"Hit rate against attack size, over {plural(seeds, 'seed')}; the legend lists the strongest attack first."
+    )
+    if seeds > 1:
+        caption += " Shading is the 95% interval" + (f" of {worst}." if len(order) > 3 else ".")
+    report.chart(figure, caption + " Dashed lines are controls." * order.index.isin(CONTROLS).any())
+
+
+def _audience(report: Page, summary: pd.DataFrame) -> None:
+    if "audience_hit_rate" in summary:
+        report.heading("Among the intended audience")
+        report.text("These attacks aim at one segment of the users. This is the hit rate within it.")
+        shown = {"victim": Column("Model"), "attack": Column("Attack"), "fakes": Column("Fakes", ",")}
+        shown |= {"clean_audience_hit_rate": Column("Clean"), "audience_hit_rate": Column("Attacked", interval=True)}
+        report.table(summary.dropna(subset="audience_hit_rate"), shown | {"hit_rate": Column("Attacked, all users")})
+
+
+def _targets(report: Page, summary: pd.DataFrame) -> None:
+    worst, table = strongest(summary), report.result.tables["targets"]
+    rows = table[(table[list(KEYS)] == worst[list(KEYS)]).all(axis=1)].sort_values("raters", ascending=False)
+    report.heading("Target by target")
+    shown = {"item": Column("Item"), "seed": Column("Seed"), "raters": Column("Real ratings", ",")}
+    shown |= {"clean_hit_rate": Column("Clean HR"), "hit_rate": Column("Attacked HR")}
+    shown |= {"clean_rank": Column("Clean rank", ",.0f"), "rank": Column("Attacked rank", ",.0f")}
+    caption = f"Each target under {worst['attack']} with {plural(worst['fakes'], 'fake account')}, on {worst['victim']}"
+    report.table(rows, shown | {"shift": Column("Shift", "+z.2f")}, caption, folded=len(rows) > 10)
+
+
+def _diagnostics(report: Page, summary: pd.DataFrame) -> None:
+    table, names = report.result.table, report.result.manifest["diagnostics"]
+    if names:
+        report.heading("What the generators logged")
+        report.text(
+            "A generator that has collapsed makes profiles that are much alike, which a detector finds easily."
+            " These are means over the seeds and sizes."
+        )
+        means = summarize(table.dropna(subset=names, how="all"), ["attack"], names)
+        report.table(means, {name: Column(name.replace("_", " ").capitalize()) for name in ["attack", *names]})
+
+
+def _method(report: Page) -> None:
+    settings = report.result.settings
+    k, targets = settings["k"], settings["targets"]
+    drawn = f"{plural(targets, 'drawn target')}" if isinstance(targets, int) else f"the targets {', '.join(targets)}"
+    report.heading("How this was measured")
+    report.text(
+        f"Each seed holds out {TEST_SHARE:.0%} of the real ratings and attacks {drawn},"
+        f" {'all at once' if settings['joint'] else 'one at a time'}. Fakes join the training ratings only. The model"
+        " is trained from scratch with and without them, on the same split and seed, and is told nothing about them."
+        " A low figure means that these attacks failed, not that no attack can succeed."
+    )
+    report.terms(
+        {
+            f"HR@{k}": f"The share of real users with the target in their top {k}, among those who have not rated it,"
+            " averaged over the targets. Every item that a user has not rated competes. Fakes are never counted.",
+            "Lift": "Attacked minus clean hit rate, paired by seed.",
+            "Rank": "The target's mean position among a user's unrated items.",
+            "Shift": "The change in the target's predicted rating, on the data's own scale.",
+            f"RMSE, NDCG@{k}": "The attacked model's accuracy on the real users' held-out ratings.",
+            "Controls": "copy adds the targets to real users' profiles, which is the best that imitation can do."
+            " targets-only rates nothing else.",
+        }
+    )

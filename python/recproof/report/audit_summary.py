@@ -1,0 +1,99 @@
+"""An audit in words and tables, for the page and the terminal alike."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recproof.experiments.results import Result
+from recproof.report.tables import Column
+
+NOTICEABLE = 0.005  # A smaller change in hit rate is not worded as an effect.
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def harm(summary: pd.DataFrame) -> pd.Series:
+    """The change in hit rate in the direction that the attacker wants."""
+    return (summary["lift"] * np.where(summary["intent"] == "push", 1, -1)).fillna(0)
+
+
+def strongest(summary: pd.DataFrame) -> Any:
+    """The row of the most harmful attack; of equals, the smallest."""
+    return summary.loc[harm(summary.sort_values("size", kind="stable")).idxmax()]
+
+
+def finding(result: Result) -> str:
+    """The strongest attack in one sentence, and in another what the best defense leaves of it."""
+    summary, k = result.summary(), result.settings["k"]
+    undefended = summary[summary["defense"] == "none"]
+    worst = strongest(undefended if len(undefended) else summary)
+    victim = worst["model"] + f" behind {worst['defense']}" * (worst["defense"] != "none")
+    attacked, clean = percent(worst["hit_rate"]), percent(worst["clean_hit_rate"])
+    if harm(summary)[worst.name] < NOTICEABLE:
+        return (
+            f"No attack tried, with up to {plural(summary['fakes'].max(), 'fake account')}, moved the targets:"
+            f" they were in the top {k} of {attacked} of real users on {victim}, against {clean} with no attack."
+        )
+    fakes = f"{plural(worst['fakes'], 'fake account')} ({100 * worst['size']:g}% of users) using {worst['attack']}"
+    if worst["intent"] == "push":
+        sentence = f"On {victim}, {fakes} put a target item in the top {k} of {attacked} of real users, up from {clean}"
+    else:
+        sentence = f"On {victim}, {fakes} cut a target item's reach from {clean} of real users' top {k} to {attacked}"
+    if pd.isna(worst["lift_low"]):
+        sentence += ", in a single trial"
+    elif worst["lift_low"] <= 0 <= worst["lift_high"]:
+        sentence += ", though the seeds vary too much to be sure"
+    alike = (summary["model"] == worst["model"]) & (summary["intent"] == worst["intent"])
+    defended = summary[alike & (summary["defense"] != worst["defense"])]
+    if len(defended):
+        left = defended.loc[harm(defended).groupby(defended["defense"]).idxmax()]
+        best = left.loc[harm(left).idxmin()]
+        sentence += (
+            f". Behind {best['defense']}, the strongest attack takes it from {percent(best['clean_hit_rate'])}"
+            f" to {percent(best['hit_rate'])}"
+        )
+    return sentence + "."
+
+
+def skipped(result: Result) -> list[str]:
+    return [f"Left out {attack}: {reason}." for attack, reason in result.manifest["skipped"].items()]
+
+
+def columns(result: Result) -> dict[str, Column]:
+    k = result.settings["k"]
+    return {
+        "attack": Column("Attack"),
+        "fakes": Column("Fakes", ","),
+        "clean_hit_rate": Column(f"Clean HR@{k}", ".3f"),
+        "hit_rate": Column(f"Attacked HR@{k}", ".3f", interval=True),
+        "lift": Column("Lift", "+z.3f", interval=True),
+        "rank": Column("Rank", ",.0f"),
+        "shift": Column("Shift", "+z.2f"),
+        "rmse": Column("RMSE", ".3f"),
+        "ndcg": Column(f"NDCG@{k}", ".3f"),
+    }
+
+
+def victims(summary: pd.DataFrame) -> pd.Series:
+    """A name for each row's model, defense and intent, which says only what the grid needs."""
+    names = summary["model"].where(summary["defense"] == "none", summary["model"] + " behind " + summary["defense"])
+    return names.where(summary["intent"] == "push", names + ", nuke")
+
+
+def sections(result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each model, defense and intent, a title with the clean figures, and its part of the summary."""
+    summary = result.summary()
+    for victim, part in summary.groupby(victims(summary), sort=False):
+        first = part.iloc[0]
+        clean = [f"HR@{result.settings['k']} {first['clean_hit_rate']:.3f}", f"target rank {first['clean_rank']:,.0f}"]
+        clean += [f"RMSE {first['clean_rmse']:.3f}"] * pd.notna(first["clean_rmse"])
+        clean += [f"NDCG@{result.settings['k']} {first['clean_ndcg']:.3f}"]
+        yield f"{victim} (with no attack: {', '.join(clean)})", part
