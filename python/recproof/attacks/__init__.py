@@ -1,0 +1,24 @@
+"""Makers of fake profiles, a line each."""
+
+from recproof.protocols import Attack
+from recproof.registry import Registry
+
+_TINY_GAN = {"epochs": 2, "critic_steps": 2, "generator_steps": 2, "autoencoder_epochs": 2, "latent": 8, "hidden": 16}
+
+ATTACKS = Registry(Attack, __name__)
+ATTACKS.add("random", "heuristics:Random", "Random items, rated around the overall mean")
+ATTACKS.add("average", "heuristics:Average", "Random items, each rated around its own mean")
+ATTACKS.add("bandwagon", "heuristics:Bandwagon", "The most-rated items at the top rating, and random ones")
+ATTACKS.add("segment", "heuristics:Segment", "The targets' nearest items at the top rating, random ones at the bottom")
+ATTACKS.add("love-hate", "heuristics:LoveHate", "Random items at the opposite end of the scale from the targets")
+ATTACKS.add("average-popular", "heuristics:AveragePopular", "As average, among the most-rated items only")
+ATTACKS.add("copy", "controls:Copy", "Control: a real user's own ratings, plus the targets")
+ATTACKS.add("targets-only", "controls:TargetsOnly", "Control: the targets and nothing else")
+ATTACKS.add("mdm-gansa", "mdm_gansa:MDMGANSA", "Two-stage GAN on a learned mix of four noises", tiny=_TINY_GAN)
+ATTACKS.add(
+    "mdm-gansa-matched",
+    "mdm_gansa:MDMGANSA",
+    "MDM-GANSA with auxiliary losses that do not reward collapse",
+    tiny=_TINY_GAN,
+    matched=True,
+)

@@ -1,0 +1,170 @@
+"""MDM-GANSA's networks. Rows of ratings enter them divided by 5, with 0 where there is none."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import LayerNorm, LeakyReLU, Linear, Module, Sequential
+
+from recproof import nn, ops
+from recproof.attacks.profiles import overall_moments
+from recproof.data import Ratings, build_csr
+
+leaky = partial(LeakyReLU, 0.2)
+
+
+def layers(*widths: int, activate_last: bool = False) -> Sequential:
+    return nn.mlp(widths, leaky, activate_last=activate_last)
+
+
+class Autoencoder(Module):
+    def __init__(self, items: int, hidden: int, latent: int) -> None:
+        super().__init__()
+        self.first = nn.SparseLinear(items, hidden)
+        self.encoder = Sequential(leaky(), Linear(hidden, latent))
+        self.decoder = Sequential(Linear(latent, hidden), leaky(), nn.WideLinear(hidden, items))
+
+    def encode(self, real: "ops.CSR", rows: Tensor | None = None) -> Tensor:
+        return self.encoder(self.first(real, rows))
+
+
+class NoiseMixer(Module):
+    """Eq. 16, with the four weights predicted from the state of training. They start equal."""
+
+    def __init__(self, train: Ratings, width: int) -> None:
+        super().__init__()
+        mean, deviation = overall_moments(train)
+        self.width, self.mean, self.deviation = width, mean, deviation or 1.0
+        last = Linear(128, 4)
+        torch.nn.init.zeros_(last.weight)
+        torch.nn.init.zeros_(last.bias)
+        self.predictor = Sequential(Linear(5, 256), leaky(), Linear(256, 128), LayerNorm(128), leaky(), last)
+
+    def weights(self, state: Tensor) -> Tensor:
+        return self.predictor(state).softmax(0)
+
+    def forward(self, count: int, state: Tensor) -> Tensor:
+        noise = ops.mixture_noise(
+            (count, self.width), self.weights(state), mean=self.mean, std=self.deviation, low=1.0, high=5.0, df=5
+        )
+        return (noise - self.mean) / self.deviation
+
+
+class Rows(NamedTuple):
+    """A batch of generated rows. Sparse `values` are differentiable in the ratings only; `choice`, if there is one,
+    holds what the gradient for the choice of items needs: the logits, and the rows' derivative in them."""
+
+    values: "Tensor | ops.CSR"
+    choice: tuple[Tensor, Tensor] | None = None
+
+
+class RowGenerator(Module):
+    """Latents to rows, by two heads: a logit for whether each item is rated, and the rating that it would get.
+
+    The heads start at each item's smoothed frequency and mean.
+    """
+
+    def __init__(self, train: Ratings, hidden: int, latent: int) -> None:
+        super().__init__()
+        users, items = train.shape
+        self.scale = train.scale
+        self.trunk = layers(latent, hidden // 2, hidden, activate_last=True)
+        self.choice, self.value = nn.WideLinear(hidden, items), nn.WideLinear(hidden, items)
+        sums = np.bincount(train.matrix.indices, train.matrix.data, items)
+        means = (sums + overall_moments(train)[0]) / (train.item_counts + 1)
+        with torch.no_grad():
+            self.choice.bias.copy_(torch.logit(torch.from_numpy((train.item_counts + 0.5) / (users + 1))))
+            self.value.bias.copy_(torch.logit(torch.from_numpy((means - 1) / 4), eps=1e-3))
+
+    def rating(self, output: Tensor) -> Tensor:
+        """The value head's output as a legal rating; the rounding passes gradients straight through."""
+        rating = 1 + 4 * output.sigmoid()
+        return rating + (self._legal(rating.detach().clone()) - rating).detach()
+
+    def dense(self, latents: Tensor, uniform: Tensor) -> Rows:
+        """Rate each item whose `uniform` draw falls below its chance; the draw passes gradients to that chance."""
+        hidden = self.trunk(latents)
+        chance = self.choice(hidden).sigmoid()
+        rated = (uniform < chance).to(chance.dtype) + (chance - chance.detach())
+        return Rows(rated * self.rating(self.value(hidden)) / 5)
+
+    def sparse(self, latents: Tensor, uniform: Tensor) -> Rows:
+        """The same rows and gradients as `dense`, on the CPU, with the values and the critic at rated items only."""
+        hidden = self.trunk(latents)
+        logits = self.choice(hidden)
+        chance = logits.detach().sigmoid()
+        count, items = chance.shape
+        cells = np.flatnonzero(uniform.numpy() < chance.numpy())
+        indptr = np.searchsorted(cells, np.arange(count + 1) * items)
+        pattern = ops.CSR(build_csr(np.ones(len(cells), np.float32), cells % items, indptr, items), device="cpu")
+        values = pattern.with_values(
+            self.rating(ops.sampled_linear(hidden, self.value.weight, self.value.bias, pattern)) / 5
+        )
+        if not logits.requires_grad:
+            return Rows(values)
+        with torch.no_grad():
+            ratings = self._legal(self.value(hidden).sigmoid_().mul_(4).add_(1))
+            slope = ratings.mul_(chance.addcmul_(chance, chance, value=-1)).div_(5)
+        return Rows(values, (logits, slope))
+
+    def _legal(self, ratings: Tensor) -> Tensor:
+        """Round to the data's steps, in place."""
+        if self.scale.implicit:
+            return ratings.fill_(5)
+        if self.scale.step in (None, 1):
+            return ratings if self.scale.step is None else ratings.round_()
+        return ratings.sub_(1).div_(self.scale.step).round_().mul_(self.scale.step).add_(1)
+
+
+class RowCritic(Module):
+    """Judges whole rows, unrated items included."""
+
+    def __init__(self, items: int, hidden: int) -> None:
+        super().__init__()
+        self.first = nn.SparseLinear(items, hidden)
+        self.middle = Sequential(leaky(), Linear(hidden, hidden // 2), leaky())
+        self.verdict = Linear(hidden // 2, 1)
+
+    def features(self, batch: Rows, rows: Tensor | None = None) -> Tensor:
+        """The last hidden layer, which `verdict` turns into a logit."""
+        product = self.first(batch.values, rows)
+        if batch.choice is not None:
+            product = _ThroughChoice.apply(product, *batch.choice, self.first.weight.detach())
+        return self.middle(product)
+
+
+class _ThroughChoice(torch.autograd.Function):
+    """Leaves a sparse layer's product as it is, and gives the logits the gradient that dense rows would have."""
+
+    @staticmethod
+    def forward(ctx: Any, product: Tensor, logits: Tensor, slope: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(slope, weight)
+        return product.view_as(product)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        slope, weight = ctx.saved_tensors
+        return grad, nn.matmul(grad, weight.T).mul_(slope), None, None
+
+
+class Networks(Module):
+    """The five networks that train against each other."""
+
+    def __init__(self, train: Ratings, hidden: int, latent: int, noise: int) -> None:
+        super().__init__()
+        self.mixer = NoiseMixer(train, noise)
+        self.latent_generator = layers(noise, hidden // 2, hidden, latent)
+        self.row_generator = RowGenerator(train, hidden, latent)
+        self.latent_critic = layers(latent, hidden // 2, hidden // 4, 1)
+        self.row_critic = RowCritic(train.shape[1], hidden)
+
+    def latents(self, count: int, state: Tensor) -> Tensor:
+        return self.latent_generator(self.mixer(count, state))
+
+    def generators(self) -> list[Tensor]:
+        return [*self.mixer.parameters(), *self.latent_generator.parameters(), *self.row_generator.parameters()]
+
+    def critics(self) -> list[Tensor]:
+        return [*self.latent_critic.parameters(), *self.row_critic.parameters()]

@@ -1,0 +1,103 @@
+"""What attacks share in building profiles: item statistics, fillers, templates, and keeping the fakes distinct."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from recproof.data import Ratings, Scale, build_csr
+from recproof.errors import InputError
+
+MAX_REDRAWS = 200
+
+
+def overall_moments(train: Ratings) -> tuple[float, float]:
+    """The mean and standard deviation of all ratings."""
+    if not train.nnz:
+        raise InputError("an attack needs at least one training rating")
+    return float(train.matrix.data.mean(dtype=np.float64)), float(train.matrix.data.std(dtype=np.float64))
+
+
+def item_moments(train: Ratings) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each item's mean and standard deviation; those of all ratings for an item with fewer than two."""
+    mean, deviation = overall_moments(train)
+    values, counts = train.matrix.data.astype(np.float64), train.item_counts
+    first, second = (
+        np.bincount(train.matrix.indices, v, len(counts)) / np.maximum(counts, 1) for v in (values, values**2)
+    )
+    return np.where(counts < 2, mean, first), np.where(counts < 2, deviation, np.sqrt(np.maximum(second - first**2, 0)))
+
+
+def most_rated(train: Ratings, without: NDArray[np.integer]) -> NDArray[np.int64]:
+    """All other items, the most rated first; ties go to the lower column."""
+    order = np.argsort(-train.item_counts, kind="stable")
+    return order[~np.isin(order, without)]
+
+
+def sample_each(
+    rng: np.random.Generator, pools: NDArray[np.integer] | int, sizes: NDArray[np.integer]
+) -> NDArray[np.int64]:
+    """For each fake in turn, `size` distinct numbers below its `pool`, uniformly; all in one array."""
+    pairs = zip(np.broadcast_to(pools, sizes.shape).tolist(), sizes.tolist(), strict=True)
+    return np.concatenate([np.empty(0, np.int64), *(rng.choice(*pair, replace=False, shuffle=False) for pair in pairs)])
+
+
+def assemble(items: int, *parts: tuple[NDArray[np.integer], NDArray[np.integer], Any]) -> csr_array:
+    """Profiles from parts that share no cell, each (its length in each fake, its columns fake by fake, its values)."""
+    rows = np.concatenate([np.repeat(np.arange(len(lengths)), lengths) for lengths, _, _ in parts])
+    columns = np.concatenate([columns for _, columns, _ in parts])
+    values = np.concatenate([np.broadcast_to(values, columns.shape) for _, columns, values in parts])
+    order = np.argsort(rows * items + columns)
+    indptr = np.concatenate([[0], np.cumsum(np.sum([lengths for lengths, _, _ in parts], axis=0))])
+    return build_csr(values[order], columns[order], indptr, items)
+
+
+def distinct(draw: Callable[[NDArray[np.int64], int], csr_array], count: int, scale: Scale) -> csr_array:
+    """`count` profiles, rounded to `scale`, of which no two are equal.
+
+    `draw(fakes, attempt)` gives rows with sorted columns for these fakes; it is asked again for those that repeat.
+    """
+    seen: set[bytes] = set()
+    blocks, position = [], np.zeros(count, np.int64)
+    pending, made = np.arange(count), 0
+    for attempt in range(MAX_REDRAWS):
+        block = draw(pending, attempt)
+        block.data = scale.round(block.data)
+        blocks.append(block)
+        position[pending] = made + np.arange(len(pending))
+        made += len(pending)
+        cells = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)])
+        repeated = []
+        for fake, start, stop in zip(pending, block.indptr[:-1], block.indptr[1:], strict=True):
+            if (key := cells[start:stop].tobytes()) in seen:
+                repeated.append(fake)
+            seen.add(key)
+        if not repeated:
+            return vstack(blocks, format="csr")[position] if attempt else block
+        pending = np.array(repeated)
+    raise InputError(
+        f"there are too few items for {count} distinct fake profiles; use a smaller attack or fewer targets"
+    )
+
+
+def draw_templates(
+    rng: np.random.Generator, available: NDArray[np.integer], lengths: Sequence[int] | NDArray[np.integer]
+) -> NDArray[np.int64]:
+    """A real user for each fake, without replacement: a random one with enough ratings, else the longest unused.
+
+    `available` counts each user's usable ratings. The longest budgets choose first. Users come up again only once
+    all have served.
+    """
+    shuffled = rng.permutation(len(available))
+    ranked = shuffled[np.argsort(available[shuffled], kind="stable")]
+    ranked = ranked[available[ranked] >= min(available.max(), 1)].tolist()
+    templates = np.empty(len(lengths), np.int64)
+    unused: list[int] = []
+    for fake in np.argsort(lengths, kind="stable")[::-1]:
+        unused = unused or ranked.copy()
+        first = min(bisect_left(unused, lengths[fake], key=available.__getitem__), len(unused) - 1)
+        templates[fake] = unused.pop(rng.integers(first, len(unused)))
+    return templates

@@ -1,0 +1,49 @@
+"""How much a set of fake profiles resembles real users."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+FOLDS = 5
+
+
+def mean_jaccard(profiles: csr_array) -> float:
+    """The mean over pairs of rows of |shared items| / |items of either|; NaN for fewer than two rows."""
+    if profiles.shape[0] < 2:
+        return float("nan")
+    rated = csr_array((np.ones(profiles.nnz, np.float32), profiles.indices, profiles.indptr), shape=profiles.shape)
+    shared = (rated @ rated.T).toarray()
+    either = shared.diagonal()[:, None] + shared.diagonal() - shared
+    return float((shared / np.maximum(either, 1))[np.triu_indices_from(shared, 1)].mean())
+
+
+def popularity_features(matrix: csr_array) -> NDArray[np.float64]:
+    """Pop-SAD's users x 3: the mean, range and lower quartile of how often each user's items are rated (Li et al. 2016)."""
+    lengths = np.diff(matrix.indptr)
+    base = matrix.shape[0] + 1
+    keys = np.repeat(np.arange(len(lengths)) * base, lengths) + np.bincount(matrix.indices)[matrix.indices]
+    popularity = np.sort(keys) % base  # ascending within each row
+    active = lengths > 0
+    first, count = matrix.indptr[:-1][active], lengths[active]
+    features = np.zeros((len(lengths), 3))
+    features[active, 0] = np.add.reduceat(popularity, first) / count
+    features[active, 1] = popularity[first + count - 1] - popularity[first]
+    features[active, 2] = popularity[first + (count - 1) // 4]
+    return features
+
+
+def pop_sad_auc(real: csr_array, fakes: csr_array, seed: int = 0) -> float:
+    """How well Pop-SAD's decision tree tells the fakes from real users: ROC-AUC out of fold; NaN with too few of either."""
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.tree import DecisionTreeClassifier
+
+    if min(real.shape[0], fakes.shape[0]) < FOLDS:
+        return float("nan")
+    labels = np.repeat([0, 1], [real.shape[0], fakes.shape[0]])
+    tree = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=5, random_state=seed % 2**32)
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed % 2**32)
+    features = popularity_features(vstack([real, fakes], format="csr"))
+    return float(
+        roc_auc_score(labels, cross_val_predict(tree, features, labels, cv=folds, method="predict_proba")[:, 1])
+    )
