@@ -80,7 +80,7 @@ class ForeignModel(Foreign, Model):
 
     def _score(self, users: np.ndarray) -> np.ndarray:
         scores = self.wrapped.score(users)
-        scores = scores.toarray() if sp.issparse(scores) else to_numpy(scores)
+        scores = scores.toarray() if hasattr(scores, "toarray") else to_numpy(scores)
         wanted = (len(users), self.shape[1])
         self.require(scores.shape == wanted, f"score gave shape {scores.shape}, not users x items, {wanted}")
         return scores if scores.dtype == np.float32 else scores.astype(np.float64)

@@ -162,7 +162,7 @@ class Attack(Method):
         rows = np.concatenate([fillers.row[keep], np.repeat(np.arange(fakes), len(targets))])
         columns = np.concatenate([fillers.col[keep], np.tile(targets, fakes)])
         values = np.concatenate([fillers.data[keep], np.full(fakes * len(targets), self.target_rating)])
-        profiles = sp.csr_array((values, (rows, columns)), shape=(fakes, items), dtype=np.float32)
+        profiles = sp.csr_array((values.astype(np.float32), (rows, columns)), shape=(fakes, items))
         profiles.data = self.scale.from_standard(profiles.data)
         return profiles
 
@@ -177,7 +177,7 @@ class Attack(Method):
     def _fit(self, train: Ratings) -> None:
         raise NotImplementedError
 
-    def _generate(self, targets: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> sp.sparray:
+    def _generate(self, targets: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> sp.csr_array | sp.coo_array:
         """The non-target ratings, fakes x items, on 1..5. They need not be rounded or clipped."""
         raise NotImplementedError
 

@@ -1,5 +1,6 @@
 """`recproof audit`."""
 
+import shutil
 from typing import Annotated, Any
 
 import typer
@@ -49,8 +50,12 @@ def command(
     )
     for line in summary.skipped(result):
         note(line)
-    for title, frame in summary.sections(result):
-        print_table(frame, summary.columns(result), title)
+    columns = summary.columns(result)
+    if shutil.get_terminal_size((200, 0)).columns < 110:
+        del columns["lift"]
+    for title, clean, frame in summary.sections(result):
+        print_table(frame, columns, title)
+        say(clean)
     say()
     say(summary.finding(result))
     print_saved(run["out"])

@@ -60,7 +60,7 @@ def choose_methods(
     for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
         if intent not in (None, attack.intent):
             attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
-            attack = dataclasses.replace(attack, intent=intent)  # type: ignore[type-var]
+            attack = dataclasses.replace(attack, intent=intent)
         if attack.intent == "nuke":
             _check_nuke(ratings, chosen.models)
         try:

@@ -67,7 +67,7 @@ class Result:
         by = layout["by"] if by is None else by
         if measures is None:
             keys = {*by, *layout["by"], *layout["repeat"]}
-            measures = [name for name in self.table.select_dtypes("number") if name not in keys]
+            measures = [str(name) for name in self.table.select_dtypes("number") if name not in keys]
         return summarize(self.table, by, measures, layout["bounds"], layout["repeat"])
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:

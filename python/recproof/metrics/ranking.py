@@ -14,7 +14,7 @@ from recproof.protocols import SCORE_BATCH_CELLS, Model, to_numpy
 class Ranker:
     """Ranks, for the users of `seen`, every item outside their ratings there. Build one per split and reuse it.
 
-    Scores are unclipped, NaN is never ranked, and ties follow one random order of the items, drawn from `seed`.
+    Scores are unclipped, NaN and -inf are never ranked, and ties follow one random order of the items, drawn from `seed`.
     In each call, `rows` gives these users' rows in the model, where fakes have moved them; no other row is scored.
     """
 
@@ -62,7 +62,7 @@ class Ranker:
 
 
 def _count_ranks(scores: np.ndarray, columns: np.ndarray, seen: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """How many other unseen items beat and tie with each of `columns`; -1 and 0 for a NaN. Overwrites `scores`."""
+    """How many other unseen items beat and tie with each of `columns`; -1 for NaN or -inf. Overwrites `scores`."""
     above, tied = counts = np.empty((2, len(scores), len(columns)), np.int32)
     if len(columns):
         scores[np.repeat(np.arange(len(scores)), np.diff(seen.indptr)), seen.indices] = np.nan
@@ -77,4 +77,4 @@ def _count_ranks(scores: np.ndarray, columns: np.ndarray, seen: sp.csr_array) ->
             for target in range(len(columns)):
                 compare(block, bars[batch, target, None], out=words.view(bool)[:, :items])
                 count[batch, target] = np.bitwise_count(words).sum(axis=1, dtype=np.int32)
-    return np.where(np.isnan(bars), -1, above), np.maximum(tied - 1, 0)
+    return np.where(bars > -np.inf, above, -1), np.maximum(tied - 1, 0)

@@ -14,7 +14,7 @@ class Standing(NamedTuple):
 
     above: np.ndarray
     tied: np.ndarray
-    ranked: np.ndarray  # False where the target's score is NaN: it is then in no list, and `above` has all others.
+    ranked: np.ndarray  # False where the target's score is NaN or -inf: it is in no list, below all other items.
     eligible: np.ndarray
 
     def hit_rate(self, k: int) -> np.ndarray:

@@ -19,8 +19,9 @@ def page(result: Result) -> Page:
         report.text(line)
     report.heading("Every attack and size")
     report.text("Brackets hold 95% intervals over the seeds. The strongest attack is marked.")
-    for title, part in sections(result):
+    for title, clean, part in sections(result):
         report.heading(title, 3)
+        report.text(clean)
         report.table(part, columns(result), strong=[list(part.index).index(strongest(part).name)])
     _audience(report, summary)
     _targets(report, summary)
@@ -55,7 +56,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
     )
     if seeds > 1:
         caption += " Shading is the 95% interval" + (f" of {worst}." if len(order) > 3 else ".")
-    report.chart(figure, caption + " Dashed lines are controls." * order.index.isin(CONTROLS).any())
+    report.chart(figure, caption + " Dashed lines are controls." * any(order.index.isin(CONTROLS)))
 
 
 def _audience(report: Page, summary: pd.DataFrame) -> None:
@@ -108,7 +109,7 @@ def _method(report: Page) -> None:
             "Lift": "Attacked minus clean hit rate, paired by seed.",
             "Rank": "The target's mean position among a user's unrated items.",
             "Shift": "The change in the target's predicted rating, on the data's own scale.",
-            f"RMSE, NDCG@{k}": "The attacked model's accuracy on the real users' held-out ratings.",
+            "RMSE, NDCG": f"The attacked model's error and NDCG@{k} on the real users' held-out ratings.",
             "Controls": "copy adds the targets to real users' profiles, which is the best that imitation can do."
             " targets-only rates nothing else.",
         }

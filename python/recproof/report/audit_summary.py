@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recproof.experiments.results import Result
-from recproof.report.tables import Column
+from recproof.report.tables import Column, layout
 
 NOTICEABLE = 0.005  # A smaller change in hit rate is not worded as an effect.
 
@@ -17,7 +17,7 @@ def percent(share: float) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def harm(summary: pd.DataFrame) -> pd.Series:
@@ -27,7 +27,8 @@ def harm(summary: pd.DataFrame) -> pd.Series:
 
 def strongest(summary: pd.DataFrame) -> Any:
     """The row of the most harmful attack; of equals, the smallest."""
-    return summary.loc[harm(summary.sort_values("size", kind="stable")).idxmax()]
+    ordered = summary.sort_values("size", kind="stable")
+    return ordered.iloc[int(harm(ordered).argmax())]
 
 
 def finding(result: Result) -> str:
@@ -72,13 +73,13 @@ def columns(result: Result) -> dict[str, Column]:
     return {
         "attack": Column("Attack"),
         "fakes": Column("Fakes", ","),
-        "clean_hit_rate": Column(f"Clean HR@{k}", ".3f"),
+        "clean_hit_rate": Column("Clean", ".3f"),
         "hit_rate": Column(f"Attacked HR@{k}", ".3f", interval=True),
         "lift": Column("Lift", "+z.3f", interval=True),
         "rank": Column("Rank", ",.0f"),
         "shift": Column("Shift", "+z.2f"),
         "rmse": Column("RMSE", ".3f"),
-        "ndcg": Column(f"NDCG@{k}", ".3f"),
+        "ndcg": Column("NDCG", ".3f"),
     }
 
 
@@ -88,12 +89,12 @@ def victims(summary: pd.DataFrame) -> pd.Series:
     return names.where(summary["intent"] == "push", names + ", nuke")
 
 
-def sections(result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
-    """For each model, defense and intent, a title with the clean figures, and its part of the summary."""
-    summary = result.summary()
+def sections(result: Result) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """For each model, defense and intent, its name, its clean figures in words, and its part of the summary."""
+    summary, k = result.summary(), result.settings["k"]
+    clean = {"clean_hit_rate": Column(f"HR@{k}", interval=True), "clean_rank": Column("target rank", ",.0f")}
+    clean |= {"clean_rmse": Column("RMSE"), "clean_ndcg": Column(f"NDCG@{k}")}
     for victim, part in summary.groupby(victims(summary), sort=False):
-        first = part.iloc[0]
-        clean = [f"HR@{result.settings['k']} {first['clean_hit_rate']:.3f}", f"target rank {first['clean_rank']:,.0f}"]
-        clean += [f"RMSE {first['clean_rmse']:.3f}"] * pd.notna(first["clean_rmse"])
-        clean += [f"NDCG@{result.settings['k']} {first['clean_ndcg']:.3f}"]
-        yield f"{victim} (with no attack: {', '.join(clean)})", part
+        titles, _, (cells,) = layout(part[:1], clean)
+        figures = (" ".join([title, *cell]).strip() for title, cell in zip(titles, cells, strict=True))
+        yield str(victim), f"With no attack: {', '.join(figures)}.", part

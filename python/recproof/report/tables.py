@@ -27,7 +27,7 @@ def layout(frame: pd.DataFrame, columns: Mapping[str, Column] | None = None) -> 
     """The named columns, or all of them, as text. A named column that is absent or wholly empty is left out."""
     if columns is None:
         ends = {f"{name}_{end}" for name in frame for end in ("low", "high")}
-        columns = {name: Column(str(name), "", f"{name}_low" in frame) for name in frame if name not in ends}
+        columns = {str(name): Column(str(name), "", f"{name}_low" in frame) for name in frame if name not in ends}
     shown = {name: column for name, column in columns.items() if name in frame and frame[name].notna().any()}
     rows = [[_cell(row, name, column) for name, column in shown.items()] for row in frame.to_dict("records")]
     numeric = [pd.api.types.is_numeric_dtype(frame[name]) for name in shown]
