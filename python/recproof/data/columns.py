@@ -44,26 +44,20 @@ def choose_columns(
     for role in ("user", "item"):
         if role not in roles:
             rest = [c for c in free() if any(table.sample[c])]
-            by_elimination = len(rest) == 1 and "rating" in roles and bool({"user", "item"} & set(roles))
-            if not rest or (table.named and not by_elimination):
+            if not rest or table.named:
                 wide = f"; {WIDE}" * (sum(_is_numeric(table.sample[c]) for c in rest) > 2 - len(roles))
                 raise table.error(f"found no {role} among the columns {table.listing()}; set {role}= (--{role}){wide}")
             roles[role] = rest[0]
     times = [c for c in free() if _is_time(table.sample[c])]
-    if "time" not in roles and times and not table.named:
-        roles["time"] = times[0]
-    others = [
-        c for c in free() if c not in times and not (table.named and ROW_NUMBER.fullmatch(plain(table.columns[c])))
-    ]
+    # Large numbers under an unknown name may be anything; dates are dates.
+    dated = [c for c in times if not table.named or not _is_numeric(table.sample[c])]
+    if "time" not in roles and (len(dated) == 1 or (dated and not table.named)):
+        roles["time"] = dated[0]
+    others = [c for c in free() if c not in times and not _is_filler(table, c, roles["user"])]
     if "rating" not in roles and not implicit:
-        candidates = [
-            c
-            for c in free()
-            if c in others or (not table.columns[c] and any(table.sample[c]) and not _counts_rows(table.sample[c]))
-        ]
-        if candidates and not table.named:
+        if others and not table.named:
             roles["rating"] = others.pop(0)
-        elif candidates or asked:
+        elif others or asked:
             raise table.error(
                 f"found no rating among the columns {table.listing()}; set rating= (--rating) to one of them, "
                 "or to 'none' for implicit feedback"
@@ -94,5 +88,11 @@ def _is_time(cells: list[str]) -> bool:
     return large > len(filled) / 2
 
 
-def _counts_rows(cells: list[str]) -> bool:
-    return all(cell.isdigit() for cell in cells) and len(set(cells)) == len(cells)
+def _is_filler(table: Table, column: int, user: int) -> bool:
+    """Whether a column only numbers the rows, or is the empty margin of a sheet."""
+    name, cells = plain(table.columns[column]), table.sample[column]
+    if not table.named:
+        return column < user and not any(cells)
+    if name:
+        return bool(ROW_NUMBER.fullmatch(name))
+    return not any(cells) or all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from recproof.data.names import ROLES, matches
@@ -52,29 +53,32 @@ def find_separator(lines: Sequence[str]) -> str:
 
 def find_layout(rows: Sequence[list[str]]) -> Layout:
     """Tell titles, the header and data apart in the first rows of a table, of which at least one is not blank."""
-    filled = [number for number, row in enumerate(rows) if any(row)]
-    usual = Counter(len(rows[number]) for number in reversed(filled)).most_common(1)[0][0]
-    header, best = None, 0
-    first = filled[0]
-    for number in filled[:MAX_TITLE_ROWS]:
-        row = rows[number]
-        if any(map(is_number, row)):
-            if sum(map(bool, row)) >= min(usual, 3) and len(row) >= usual:
-                break
-            continue
-        roles = sum(bool(matches(role, row)) for role in ROLES)
-        if roles > best and len(row) >= usual and sum(map(bool, row)) > 1:
-            header, best = number, roles
-    if header is None:
-        first = next((number for number in filled[:MAX_TITLE_ROWS] if not _is_title(rows[number], usual)), first)
-        below = [rows[number] for number in filled if number > first]
-        numbers_below = sum(any(map(is_number, row)) for row in below) > len(below) / 2
-        if numbers_below and not any(map(is_number, rows[first])):
-            header = first
-    if header is None:
-        return Layout(None, first, filled.index(first), usual)
-    return Layout(rows[header], header + 1, filled.index(header), len(rows[header]))
+    numbers = [number for number, row in enumerate(rows) if any(row)]
+    filled = [rows[number] for number in numbers]
+    width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
+    top = filled[:MAX_TITLE_ROWS]
+    above_data = takewhile(
+        lambda row: not any(map(is_number, row)) or _is_title(row, width) or sum(map(bool, row)) < min(width, 3), top
+    )
+    roles = [len(_named_columns(row)) if len(row) >= width else 0 for row in above_data]
+    if max(roles, default=0) >= 2:
+        first, named = roles.index(max(roles)), True
+    else:
+        first = next((position for position, row in enumerate(top) if not _is_title(row, width)), 0)
+        row, below = filled[first], filled[first + 1 :]
+        numbers_below = sum(any(map(is_number, other)) for other in below) > len(below) / 2
+        # In a list of labels, "spam" is a value and not the name of its column.
+        names = [c for c in _named_columns(row) if len(row[c]) > 1 and not any(row[c] in other for other in below)]
+        named = not any(map(is_number, row)) and (numbers_below or bool(names))
+    if named:
+        return Layout(filled[first], numbers[first] + 1, first, len(filled[first]))
+    return Layout(None, numbers[first], first, width)
+
+
+def _named_columns(row: list[str]) -> set[int]:
+    return set() if any(map(is_number, row)) else {c for role in ROLES for c in matches(role, row)}
 
 
 def _is_title(row: list[str], width: int) -> bool:
-    return row[0].startswith(("#", "%")) or ((len(row) < width or sum(map(bool, row)) < 2) and not is_number(row[0]))
+    comment = bool(re.match(r"[#%]([#%\s]|$)", row[0])) and not _named_columns(row)
+    return comment or ((len(row) < width or sum(map(bool, row)) < 2) and not is_number(row[0]))

@@ -109,7 +109,8 @@ def _from_table(
     values = numbers[rating[0]] if rating else np.where(filled, np.float32(1), np.float32("nan"))
     rated = ~np.isnan(values)
     guessed = guess_rating and bool(rating) and not table.named
-    if guessed and columns.criteria and 4 < len(users.names) == filled.sum():
+    several = any(any(table.sample[c]) for c in columns.criteria)
+    if guessed and several and 4 < len(users.names) == np.count_nonzero(users.codes >= 0):
         raise table.error(
             f"each row starts with a new id; {WIDE}, or else set user=, item= and rating= from {table.listing()}"
         )

@@ -30,7 +30,7 @@ ROLES = {
     "group": [f"(group|team|household|party){_ID}?|gid"],
     "label": ["label|(is)?(fake|spam|spammer|fraud|attacker|bot|shill)|class|target|y"],
 }
-ROW_NUMBER = re.compile(f"|unnamed0|n|row|(row|review|rating|record|event|interaction)?{_ID}")
+ROW_NUMBER = re.compile(f"unnamed0|n|row|(row|review|rating|record|event|interaction)?{_ID}")
 NOT_A_RATING = re.compile(
     rf".*\b({_ID}|counts?|counter|cnt|n|total|votes?|helpful\w*|useful|funny|cool|likes|clicks|views|plays|visits|times"
     r"|quantity|qty|rank|position|fold|split|time|timestamp|date|year|season|quarter|month|week|weekday|day|hour"

@@ -3,6 +3,7 @@
 import csv
 import glob
 import gzip
+import io
 import re
 import shutil
 import tempfile
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 SAMPLE_ROWS = 500
+NOT_TEXT = "it is not UTF-8 text; save it as UTF-8"
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
 
 
@@ -47,8 +49,8 @@ def open_table(source: "str | PathLike[str] | pd.DataFrame") -> Iterator[Table]:
                 yield _frame(db, name, source)
             else:
                 yield _file(db, name, Path(source).expanduser().absolute(), Path(scratch))
-        except UnicodeDecodeError as error:
-            raise InputError(f"{name}: it is not UTF-8 text; save it as UTF-8") from error
+        except UnicodeError as error:
+            raise InputError(f"{name}: {NOT_TEXT}") from error
         except duckdb.Error as error:
             raise InputError(name + _explain(str(error))) from error
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error) as error:
@@ -96,8 +98,9 @@ def _file(db: "DuckDBPyConnection", name: str, path: Path, scratch: Path) -> Tab
     with _text(path, zipped) as file:
         lines = list(islice(file, SAMPLE_ROWS))
     first = next((line.strip() for line in lines if line.strip()), "")
-    if "\0" in "".join(lines):
-        raise InputError(f"{name}: it is not UTF-8 text; save it as UTF-8")
+    for number, line in enumerate(lines, 1):
+        if re.search("[\0\udc80-\udcff]", line):
+            raise InputError(f"{name}, row {number}: {NOT_TEXT}")
     if re.match(r'\{\s*"|\[\s*(\{|$)', first):
         reader = f"from read_json({_literal(path)}, compression = '{'gzip' if zipped else 'uncompressed'}'"
         keys = ", ".join(f"{_quoted(key)}: 'varchar'" for key in db.sql(f"{reader}, maximum_depth = 1)").columns)
@@ -106,7 +109,8 @@ def _file(db: "DuckDBPyConnection", name: str, path: Path, scratch: Path) -> Tab
 
 
 def _text(path: Path, zipped: bool) -> IO[str]:
-    return gzip.open(path, "rt", encoding="utf-8-sig") if zipped else path.open(encoding="utf-8-sig")
+    """The file as text, in which bytes that are not UTF-8 show as lone surrogates."""
+    return io.TextIOWrapper(gzip.open(path) if zipped else path.open("rb"), "utf-8-sig", "surrogateescape")
 
 
 def _member(name: str, archive: zipfile.ZipFile) -> str:
@@ -232,7 +236,7 @@ def _frame(db: "DuckDBPyConnection", name: str, frame: "pd.DataFrame") -> Table:
 
 def _typed(name: str, source: "DuckDBPyRelation") -> Table:
     """A source whose columns have names and types."""
-    numeric = frozenset(c for c, kind in enumerate(source.types) if _NUMERIC.fullmatch(str(kind)))
+    numeric = {c: str(kind) for c, kind in enumerate(source.types) if _NUMERIC.fullmatch(str(kind))}
     cells = [f"#{c + 1}{'' if c in numeric else '::varchar'} as c{c}" for c in range(len(source.columns))]
     rows = source.project(", ".join(cells))
     head = [list(map(_cell_text, row)) for row in rows.limit(SAMPLE_ROWS).fetchall()]
@@ -274,7 +278,7 @@ def _explain(message: str) -> str:
     """DuckDB's page of advice as the rest of one line."""
     line = re.search(r"Error on Line: (\d+)", message)
     causes = {
-        "Invalid unicode": "it is not UTF-8 text; save it as UTF-8",
+        "Invalid unicode": NOT_TEXT,
         "unterminated quote": "a quote is left open",
         "Expected Number of Columns": "it has more cells than the table has columns",
     }

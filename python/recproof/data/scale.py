@@ -115,7 +115,7 @@ def find_outlier(levels: NDArray[np.float32], counts: NDArray[np.int64]) -> floa
         share = np.cumsum(counts[::sign])[:-1] / counts.sum()  # of the ratings before each gap
         first = np.searchsorted(share, 0.01)
         span, distinct = values[:-1] - values[first], np.arange(len(share)) - first + 1
-        span = np.where(distinct > 1, span, np.maximum(np.abs(values[:-1]), 1))
+        span = np.where(distinct > 1, span, np.where(values[:-1] == 0, np.inf, np.abs(values[:-1])))
         allowed = np.where((share > 0.99) & (distinct >= 3), 1, np.where(distinct >= 4, 3, 50))
         wide = (share > 0.5) & (np.diff(values) > allowed * span)
         if wide.any():

@@ -12,6 +12,7 @@ from recproof.data.names import matches, plain
 from recproof.errors import InputError
 
 MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
+_DATE_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]  # those that have only one reading
 _TOO_LONG = 2**64 - 1  # no UTF-8 text packs to this
 
 
@@ -32,7 +33,7 @@ class Table:
     sample: list[list[str]]  # each column's first cells, trimmed
     query: Callable[[list[str]], list[NDArray[Any]]]
     row_number: Callable[[int], int] = lambda index: index + 1  # where people would look for a row of `query`
-    numeric: frozenset[int] = frozenset()  # the columns that the source stores as numbers; the others are text
+    numeric: dict[int, str] = field(default_factory=dict)  # the SQL type of each column that is not text
     notes: list[str] = field(default_factory=list)
 
     def error(self, cause: str, index: int | None = None) -> InputError:
@@ -79,15 +80,21 @@ class Table:
         """
         values = [self._number(c) for c in numbers] + [self._time(c) for c in times]
         # Ids of up to eight bytes travel as integers, which spares a Python string per row.
+        text = {c: self._text(c) for c in ids}
         short = [c for c in ids if all(len(cell.encode()) <= 8 for cell in self.sample[c])]
-        arrays = self.query([_packed(c) if c in short else f"coalesce(c{c}::varchar, '')" for c in ids] + values)
+        arrays = self.query([_packed(text[c]) if c in short else f"coalesce({text[c]}, '')" for c in ids] + values)
         encoded = []
         for column in ids:
             cells = arrays.pop(0)
             if column in short and cells.max(initial=0) == _TOO_LONG:
-                cells = self.query([f"coalesce(c{column}::varchar, '')"])[0]
+                cells = self.query([f"coalesce({text[column]}, '')"])[0]
             encoded.append(self._encode(cells, column))
         return encoded, arrays
+
+    def _text(self, column: int) -> str:
+        if self.numeric.get(column) in ("FLOAT", "DOUBLE"):  # pandas turns whole numbers into floats around a gap
+            return f"regexp_replace(nullif(c{column}::varchar, 'nan'), '\\.0$', '')"
+        return f"c{column}::varchar"
 
     def _encode(self, cells: NDArray[Any], column: int) -> Ids:
         import pandas as pd
@@ -116,11 +123,11 @@ class Table:
             return f"coalesce(c{column}::double, 'nan'::double)"
         # The year must come first: DuckDB would take 01/02/03 for a day in the year 1.
         date = f"epoch(try_cast(if(regexp_matches(c{column}, '^\\s*\\d{{4}}'), c{column}, null) as timestamptz))"
-        return f"coalesce(try_cast(c{column} as double), {date}, {_unread(column)}::double)"
+        worded = f"epoch(try_strptime(trim(c{column}), {_DATE_FORMATS}))"
+        return f"coalesce(try_cast(c{column} as double), {date}, {worded}, {_unread(column)}::double)"
 
 
-def _packed(column: int) -> str:
-    text = f"c{column}::varchar"
+def _packed(text: str) -> str:
     packed = f"when strlen({text}) > 0 then encode({text})::bit::ubigint"
     return f"(case when strlen({text}) > 8 then {_TOO_LONG}::ubigint {packed} else 0::ubigint end)"
 
