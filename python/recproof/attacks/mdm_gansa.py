@@ -64,7 +64,7 @@ class MDMGANSA(Attack):
     def diagnostics(self) -> dict[str, Any]:
         """Four measures of diversity, taken on fakes without targets, and the course of training.
 
-        `variance_ratio` is the generated latents' variance over the real ones', `jaccard` the mean overlap of two fakes,
+        `variance_ratio` is the fake latents' variance over the real ones', `jaccard` the mean overlap of two fakes,
         `mean_rating` is on the data's scale, and `pop_sad_auc` says how detectable 5% of fakes are (0.5: not at all).
         """
         return self._diversity | self._history

@@ -18,7 +18,7 @@ def mean_jaccard(profiles: csr_array) -> float:
 
 
 def popularity_features(matrix: csr_array) -> NDArray[np.float64]:
-    """Pop-SAD's users x 3: the mean, range and lower quartile of how often each user's items are rated (Li et al. 2016)."""
+    """Users x 3: the mean, range and lower quartile of the popularity of each one's items (Li et al. 2016)."""
     lengths = np.diff(matrix.indptr)
     base = matrix.shape[0] + 1
     keys = np.repeat(np.arange(len(lengths)) * base, lengths) + np.bincount(matrix.indices)[matrix.indices]
@@ -33,7 +33,7 @@ def popularity_features(matrix: csr_array) -> NDArray[np.float64]:
 
 
 def pop_sad_auc(real: csr_array, fakes: csr_array, seed: int = 0) -> float:
-    """How well Pop-SAD's decision tree tells the fakes from real users: ROC-AUC out of fold; NaN with too few of either."""
+    """The out-of-fold ROC-AUC of Pop-SAD's tree at telling fakes from real users; NaN with too few of either."""
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import StratifiedKFold, cross_val_predict
     from sklearn.tree import DecisionTreeClassifier
