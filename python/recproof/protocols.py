@@ -177,7 +177,9 @@ class Attack(Method):
     def _fit(self, train: Ratings) -> None:
         raise NotImplementedError
 
-    def _generate(self, targets: np.ndarray, lengths: np.ndarray, rng: np.random.Generator) -> sp.csr_array | sp.coo_array:
+    def _generate(
+        self, targets: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
+    ) -> sp.csr_array | sp.coo_array:
         """The non-target ratings, fakes x items, on 1..5. They need not be rounded or clipped."""
         raise NotImplementedError
 

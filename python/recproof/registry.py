@@ -40,6 +40,12 @@ class Registry(Generic[M]):
     def __iter__(self) -> Iterator[str]:
         return iter(self.entries)
 
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
     def create(self, name: str, /, **settings: Any) -> M:
         if name not in self.entries:
             raise InputError(f"unknown {self.kind} {name!r}; choose from {', '.join(self)}, or give module:factory")

@@ -52,6 +52,8 @@ def run(arguments: Sequence[str]) -> int:
         return build()([*arguments] or ["--help"], "recproof", standalone_mode=False, max_content_width=110) or 0
     except InputError as error:
         message = str(error)
+    except MemoryError as error:
+        message = f"out of memory: {error}"
     except _UsageError as error:  # type: ignore[misc]
         message = error.format_message()
     except (KeyboardInterrupt, typer.Abort):

@@ -28,7 +28,10 @@ def command(
     seeds: options.Seeds = 5,
     seed: options.Seed = 0,
 ) -> None:
-    """Measure how far fake accounts move items in a recommender's top 10."""
+    """Measure how far fake accounts move items in a recommender's top 10.
+
+    By default SVD meets six heuristic attacks, MDM-GANSA and two controls.
+    """
     import recproof
     from recproof.report import audit_summary as summary
 

@@ -25,7 +25,7 @@ def command(
             for name, entry in registries[kind].entries.items():
                 say(f"  {name:<{width}}  {entry.summary}")
         return
-    holders = [registry for registry in registries.values() if what in registry.entries]
+    holders = [registry for registry in registries.values() if what in registry]
     if not holders:
         raise InputError(f"nothing is called {what!r}; `recproof list` shows the names")
     for registry in holders:

@@ -40,7 +40,9 @@ def reader(
     if ends is not None and len(ends) != 2:
         raise InputError(f"--scale takes LOW,HIGH, not {scale!r}")
     given = {"user": user, "item": item, "rating": rating, "criteria": names(criteria), "scale": ends}
-    options: dict[str, Any] = {name: value for name, value in (given | {"duplicates": duplicates}).items() if value is not None}
+    options: dict[str, Any] = {
+        name: value for name, value in (given | {"duplicates": duplicates}).items() if value is not None
+    }
 
     def read(data: Any) -> Any:
         from recproof.data import load

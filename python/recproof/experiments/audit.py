@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from recproof.attacks import ATTACKS
+from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings
 from recproof.defenses import DEFENSES
 from recproof.errors import InputError
@@ -239,7 +240,9 @@ def _sizes(sizes: Any) -> list[float]:
 def _targets(ratings: Ratings, targets: Any) -> int | np.ndarray:
     """A count of targets to draw, or the columns of the given ids."""
     chosen = int(targets) if isinstance(targets, numbers.Integral) else np.unique(ratings.item_index(np.ravel(targets)))
-    count, most = chosen if isinstance(chosen, int) else len(chosen), ratings.shape[1] - 2
+    count, most = chosen if isinstance(chosen, int) else len(chosen), ratings.shape[1] - 2 * MIN_FILLERS
     if not 1 <= count <= most:
-        raise InputError(f"targets must number from 1 to {most}, which leaves fakes two other items, not {count}")
+        raise InputError(f"targets must number from 1 to {most}, which leaves room for fillers, not {count}")
+    if not isinstance(chosen, int) and len(full := chosen[ratings.item_counts[chosen] == ratings.shape[0]]):
+        raise InputError(f"every user has rated the target {ratings.items[full[0]]}, so no list can hold it")
     return chosen

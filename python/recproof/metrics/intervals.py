@@ -25,4 +25,4 @@ def mean_interval(values: ArrayLike, bounds: tuple[float, float] = (-np.inf, np.
         return Interval(float(sample[0]) if len(sample) else np.nan, np.nan, np.nan)
     mean = float(sample.mean())
     margin = float(stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / np.sqrt(len(sample)))
-    return Interval(mean, max(mean - margin, bounds[0]), min(mean + margin, bounds[1]))
+    return Interval(mean, *np.clip([mean - margin, mean + margin], *bounds).tolist())

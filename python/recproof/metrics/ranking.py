@@ -14,7 +14,7 @@ from recproof.protocols import SCORE_BATCH_CELLS, Model, to_numpy
 class Ranker:
     """Ranks, for the users of `seen`, every item outside their ratings there. Build one per split and reuse it.
 
-    Scores are unclipped, NaN and -inf are never ranked, and ties follow one random order of the items, drawn from `seed`.
+    Scores are unclipped, NaN and -inf are never ranked, and ties follow one order of the items, drawn from `seed`.
     In each call, `rows` gives these users' rows in the model, where fakes have moved them; no other row is scored.
     """
 

@@ -6,7 +6,16 @@ from recproof.experiments.audit import CONTROLS, KEYS
 from recproof.experiments.results import Result, summarize
 from recproof.experiments.trial import TEST_SHARE
 from recproof.report import charts
-from recproof.report.audit_summary import columns, finding, harm, plural, sections, skipped, strongest, victims
+from recproof.report.audit_summary import (
+    columns,
+    finding,
+    plural,
+    ranked_attacks,
+    sections,
+    skipped,
+    strongest,
+    victims,
+)
 from recproof.report.page import Page
 from recproof.report.tables import Column
 
@@ -18,11 +27,11 @@ def page(result: Result) -> Page:
     for line in skipped(result):
         report.text(line)
     report.heading("Every attack and size")
-    report.text("Brackets hold 95% intervals over the seeds. The strongest attack is marked.")
+    report.text("Brackets hold 95% intervals over the seeds. The strongest attack comes first.")
     for title, clean, part in sections(result):
         report.heading(title, 3)
         report.text(clean)
-        report.table(part, columns(result), strong=[list(part.index).index(strongest(part).name)])
+        report.table(part, columns(result), strong=[strongest(part).name])
     _audience(report, summary)
     _targets(report, summary)
     _diagnostics(report, summary)
@@ -35,7 +44,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
     clean = summary.drop_duplicates(["victim", "attack"]).assign(size=0.0)
     for end in ("", "_low", "_high"):
         clean[f"hit_rate{end}"] = clean[f"clean_hit_rate{end}"]
-    order = harm(summary).groupby(summary["attack"], sort=False).max().sort_values(ascending=False, kind="stable")
+    order = ranked_attacks(summary)
     figure = charts.lines(
         pd.concat([clean, summary]),
         "size",
@@ -45,7 +54,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
         xlabel="Fake accounts, as a share of real users",
         ylabel=f"Real users with a target in their top {k}",
         percent="xy",
-        order=list(order.index),
+        order=order,
         controls=CONTROLS,
         bands=None if len(order) <= 3 else [worst],
     )
@@ -56,7 +65,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
     )
     if seeds > 1:
         caption += " Shading is the 95% interval" + (f" of {worst}." if len(order) > 3 else ".")
-    report.chart(figure, caption + " Dashed lines are controls." * any(order.index.isin(CONTROLS)))
+    report.chart(figure, caption + " Dashed lines are controls." * any(name in order for name in CONTROLS))
 
 
 def _audience(report: Page, summary: pd.DataFrame) -> None:
@@ -75,8 +84,21 @@ def _targets(report: Page, summary: pd.DataFrame) -> None:
     shown = {"item": Column("Item"), "seed": Column("Seed"), "raters": Column("Real ratings", ",")}
     shown |= {"clean_hit_rate": Column("Clean HR"), "hit_rate": Column("Attacked HR")}
     shown |= {"clean_rank": Column("Clean rank", ",.0f"), "rank": Column("Attacked rank", ",.0f")}
-    caption = f"Each target under {worst['attack']} with {plural(worst['fakes'], 'fake account')}, on {worst['victim']}"
-    report.table(rows, shown | {"shift": Column("Shift", "+z.2f")}, caption, folded=len(rows) > 10)
+    attack = f"{worst['attack']} with {plural(worst['fakes'], 'fake account')}, on {worst['victim']}"
+    if len(rows) > 10:
+        with charts.panels(rows, None, "Real ratings of the target", "Hit rate") as (figure, [(axes, _)]):
+            raters = rows["raters"].clip(lower=0.8)
+            axes.vlines(raters, rows["clean_hit_rate"], rows["hit_rate"], color=charts.COLORS[0], lw=1, alpha=0.25)
+            axes.plot(raters, rows["hit_rate"], "o", color=charts.COLORS[0], label="attacked")
+            axes.plot(raters, rows["clean_hit_rate"], "o", color=charts.GRAYS[1], mfc="white", label="clean")
+            axes.set(xscale="log", ylim=(-0.03, 1.03))
+            axes.minorticks_off()
+            axes.xaxis.set_major_formatter("{x:,g}")
+            charts.as_percent(axes, "y")
+        report.chart(figure, f"Each target of each seed against its popularity, under {attack}.")
+    report.table(
+        rows, shown | {"shift": Column("Shift", "+z.2f")}, f"The targets under {attack}", folded=len(rows) > 10
+    )
 
 
 def _diagnostics(report: Page, summary: pd.DataFrame) -> None:

@@ -31,6 +31,12 @@ def strongest(summary: pd.DataFrame) -> Any:
     return ordered.iloc[int(harm(ordered).argmax())]
 
 
+def ranked_attacks(summary: pd.DataFrame) -> list[str]:
+    """The attacks' names, the most harmful first."""
+    most = harm(summary).groupby(summary["attack"], sort=False).max()
+    return list(most.sort_values(ascending=False, kind="stable").index)
+
+
 def finding(result: Result) -> str:
     """The strongest attack in one sentence, and in another what the best defense leaves of it."""
     summary, k = result.summary(), result.settings["k"]
@@ -43,7 +49,8 @@ def finding(result: Result) -> str:
             f"No attack tried, with up to {plural(summary['fakes'].max(), 'fake account')}, moved the targets:"
             f" they were in the top {k} of {attacked} of real users on {victim}, against {clean} with no attack."
         )
-    fakes = f"{plural(worst['fakes'], 'fake account')} ({100 * worst['size']:g}% of users) using {worst['attack']}"
+    fakes = f"{plural(worst['fakes'], 'fake account')} ({100 * worst['size']:g}% of users)"
+    fakes = f"the {worst['attack']} attack with {fakes}"
     if worst["intent"] == "push":
         sentence = f"On {victim}, {fakes} put a target item in the top {k} of {attacked} of real users, up from {clean}"
     else:
@@ -97,4 +104,8 @@ def sections(result: Result) -> Iterator[tuple[str, str, pd.DataFrame]]:
     for victim, part in summary.groupby(victims(summary), sort=False):
         titles, _, (cells,) = layout(part[:1], clean)
         figures = (" ".join([title, *cell]).strip() for title, cell in zip(titles, cells, strict=True))
-        yield str(victim), f"With no attack: {', '.join(figures)}.", part
+        yield (
+            str(victim),
+            f"With no attack: {', '.join(figures)}.",
+            part.set_index("attack").loc[ranked_attacks(part)].reset_index(),
+        )

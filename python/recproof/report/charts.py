@@ -98,7 +98,7 @@ def lines(
                     axes.fill_between(curve[x], curve[f"{y}_low"], curve[f"{y}_high"], color=color, alpha=0.12, lw=0)
             if part[x].nunique() <= 7:
                 axes.set_xticks(part[x].unique())
-            _format(axes, percent)
+            as_percent(axes, percent)
     return figure
 
 
@@ -133,7 +133,7 @@ def bars(
             labels = [str(value) for value in places]
             crowded = max(map(len, labels)) * len(labels) > 80 / min(len(parts), 3)
             axes.set_xticks(range(len(labels)), labels, rotation=35 * crowded, ha="right" if crowded else "center")
-            _format(axes, percent)
+            as_percent(axes, percent)
     return figure
 
 
@@ -156,6 +156,7 @@ def _styles(names: list[Any], controls: Collection[str]) -> dict[Any, tuple[str,
     return styles
 
 
-def _format(axes: Axes, percent: str) -> None:
+def as_percent(axes: Axes, percent: str) -> None:
+    """Label the named axes, "x", "y" or "xy", in percent."""
     for name in percent:
         getattr(axes, f"{name}axis").set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
