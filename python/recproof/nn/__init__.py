@@ -1,15 +1,19 @@
 """Layers and training-loop pieces shared by every method that runs on torch."""
 
-from recproof.nn.layers import SparseLinear, glorot, mlp
-from recproof.nn.training import EarlyStopping, adam, check_finite, descend, minibatches, seeded
+from recproof.nn.layers import SparseLinear, WideLinear, glorot, mlp
+from recproof.nn.product import matmul
+from recproof.nn.training import EarlyStopping, adam, check_finite, descend, frozen, minibatches, seeded
 
 __all__ = [
     "EarlyStopping",
     "SparseLinear",
+    "WideLinear",
     "adam",
     "check_finite",
     "descend",
+    "frozen",
     "glorot",
+    "matmul",
     "minibatches",
     "mlp",
     "seeded",

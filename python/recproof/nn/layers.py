@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from recproof import ops
+from recproof.nn.product import matmul
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -28,10 +29,17 @@ class SparseLinear(nn.Module):
     def forward(self, x: "ops.CSR | Tensor", rows: Tensor | None = None) -> Tensor:
         """Apply the layer to `x`, or to `x[rows]` without slicing a sparse `x`."""
         if isinstance(x, Tensor):
-            product = (x if rows is None else x[rows]) @ self.weight
+            product = matmul(x if rows is None else x[rows], self.weight)
         else:
             product = ops.spmm(x, self.weight, rows=rows)
         return product if self.bias is None else product + self.bias
+
+
+class WideLinear(nn.Linear):
+    """`torch.nn.Linear` on `matmul`, for an output layer with a unit per item."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return matmul(x, self.weight.T) + self.bias
 
 
 def mlp(

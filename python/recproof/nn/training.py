@@ -22,6 +22,16 @@ def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
         yield
 
 
+@contextmanager
+def frozen(network: nn.Module) -> Iterator[None]:
+    """Treat the weights as constants inside the block: gradients pass through them, and none is computed for them."""
+    network.requires_grad_(False)
+    try:
+        yield
+    finally:
+        network.requires_grad_(True)
+
+
 def adam(
     parameters: Iterable[Tensor], rate: float, *, betas: tuple[float, float] = (0.9, 0.999), penalty: float = 0.0
 ) -> torch.optim.Adam:
@@ -32,7 +42,7 @@ def adam(
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
     """Take one step down `loss` and return it detached.
 
-    Only the optimizer's own parameters get gradients, so a generator's step spends nothing on its critic's weights.
+    Only the optimizer's own parameters receive gradients. Run the other player `frozen`, so that none is computed.
     """
     optimizer.zero_grad()
     loss.backward(inputs=[parameter for group in optimizer.param_groups for parameter in group["params"]])
