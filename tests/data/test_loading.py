@@ -116,6 +116,11 @@ def test_netflix_blocks(read):
     assert "skipped" not in ratings.describe()
 
 
+def test_ratings_remember_their_file(read, tmp_path):
+    assert read(text()).subset(2, 2).source == (tmp_path / "ratings.csv").resolve()
+    assert load(pd.DataFrame(ROWS)).source is None
+
+
 def test_a_file_name_is_not_a_pattern(read):
     read("a,b,1\n", "r1.csv")
     assert cells(read(text(), "r[1]*'.csv")) == EXPECTED

@@ -95,4 +95,4 @@ def _is_filler(table: Table, column: int, user: int) -> bool:
         return column < user and not any(cells)
     if name:
         return bool(ROW_NUMBER.fullmatch(name))
-    return not any(cells) or all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+    return not any(cells) or (all(map(str.isdigit, cells)) and len(set(cells)) == len(cells))

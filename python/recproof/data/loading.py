@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -64,7 +65,8 @@ def load(
     with open_table(download(known) if known else source) as table:
         columns = choose_columns(table, user, item, rating, criteria)
         ratings = _from_table(table, columns, rating is None, criteria is None, scale, duplicates)
-    return replace(ratings, name=known or Path(table.name).name)
+    path = Path(table.name).expanduser().resolve() if isinstance(source, str | PathLike) else None
+    return replace(ratings, name=known or Path(table.name).name, source=path)
 
 
 def _from_matrix(matrix: Any, bounds: tuple[float, float] | None, duplicates: Duplicates) -> Ratings:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class Ratings:
     timestamps: NDArray[np.float64] | None = None
     name: str = "ratings"
     synthetic: bool = False
+    source: Path | None = None  # the file that was read, which no output may overwrite
     notes: tuple[str, ...] = ()  # what the reader did: columns used, rows merged or skipped
 
     def __post_init__(self) -> None:
