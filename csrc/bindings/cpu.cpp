@@ -1,0 +1,31 @@
+// What the CPU back ends have beyond the common kernels. Compiled once, for the baseline level.
+#include "bindings/bindings.h"
+#include "core/svd.h"
+#include "cpu/parallel.h"
+
+namespace recproof {
+
+static py::list runnable_levels() {
+  py::list levels;
+  levels.append("baseline");
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return levels;
+  levels.append("v3");
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
+    levels.append("v4");
+  }
+#endif
+  return levels;
+}
+
+void bind_cpu(py::module_& module) {
+  bind_kernels(module);
+  bind(module, "fit_svd", fit_svd);
+  module.attr("factor_padding") = kFactorPadding;
+  module.attr("compiler") = RP_COMPILER;
+  module.def("runnable_levels", runnable_levels);
+  module.def("thread_count", thread_count);
+}
+
+}  // namespace recproof

@@ -1,0 +1,3 @@
+#include "bindings/bindings.h"
+
+PYBIND11_MODULE(RP_MODULE, module) { recproof::bind_cpu(module); }

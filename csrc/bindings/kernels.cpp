@@ -1,0 +1,51 @@
+// Compiled once and linked into every back end, each of which defines these kernels its own way.
+#include <pybind11/numpy.h>
+
+#include "bindings/bindings.h"
+#include "core/csr.h"
+#include "core/masked_linear_loss.h"
+#include "core/noise.h"
+#include "core/spmm.h"
+#include "core/top_k.h"
+
+namespace recproof {
+
+void* address_of(py::handle array, size_t element_size) {
+  if (array.is_none()) return nullptr;
+  if (py::isinstance<py::array>(array)) {
+    const auto numpy = py::reinterpret_borrow<py::array>(array);
+    if (static_cast<size_t>(numpy.itemsize()) != element_size || !(numpy.flags() & py::array::c_style)) {
+      throw py::type_error("a kernel needs contiguous arrays of its own element types");
+    }
+    return const_cast<void*>(numpy.data());
+  }
+  static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
+  const auto address = py::reinterpret_steal<py::object>(PyObject_CallMethodNoArgs(array.ptr(), data_ptr.ptr()));
+  if (!address) throw py::error_already_set();
+  return PyLong_AsVoidPtr(address.ptr());
+}
+
+void* PythonContext::allocate(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  const py::gil_scoped_acquire acquire;
+  return address_of(buffers_.emplace_back(allocator_(bytes)), 1);
+}
+
+void bind_kernels(py::module_& module) {
+  bind(module, "mixture_noise", mixture_noise);
+  bind(module, "mixture_noise_backward", mixture_noise_backward);
+  bind(module, "philox_words", philox_words);
+  RP_BIND_BOTH(module, check_csr);
+  RP_BIND_BOTH(module, dense_rows);
+  RP_BIND_BOTH(module, masked_linear_loss);
+  RP_BIND_BOTH(module, masked_linear_loss_backward);
+  RP_BIND_BOTH(module, masked_loss);
+  RP_BIND_BOTH(module, masked_loss_backward);
+  RP_BIND_BOTH(module, sampled_linear);
+  RP_BIND_BOTH(module, spmm);
+  RP_BIND_BOTH(module, spmm_transposed);
+  RP_BIND_BOTH(module, top_k);
+  RP_BIND_BOTH(module, top_k_scores);
+}
+
+}  // namespace recproof

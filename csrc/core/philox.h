@@ -1,0 +1,26 @@
+// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011): four random words as a function of a counter and a key.
+#pragma once
+
+#include "core/math.h"
+
+namespace recproof {
+
+// Replaces the counter in `words` by its random words, in each lane of F.
+template <class F>
+RP_HD void philox(typename Lanes<F>::Bits (&words)[4], uint64_t key) {
+  uint32_t key0 = static_cast<uint32_t>(key), key1 = static_cast<uint32_t>(key >> 32);
+  RP_UNROLL
+  for (int round = 0; round < 10; ++round) {
+    typename Lanes<F>::Bits high0, low0, high1, low1;
+    Lanes<F>::multiply_wide(words[0], 0xD2511F53u, high0, low0);
+    Lanes<F>::multiply_wide(words[2], 0xCD9E8D57u, high1, low1);
+    words[0] = high1 ^ words[1] ^ key0;
+    words[1] = low1;
+    words[2] = high0 ^ words[3] ^ key1;
+    words[3] = low0;
+    key0 += 0x9E3779B9u;
+    key1 += 0xBB67AE85u;
+  }
+}
+
+}  // namespace recproof

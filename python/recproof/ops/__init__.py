@@ -1,0 +1,22 @@
+"""Fast sparse primitives for NumPy, SciPy and torch. Importing them does not import torch."""
+
+from recproof.ops._native import resolve_device
+from recproof.ops.csr import CSR
+from recproof.ops.masked_linear_loss import masked_linear_loss
+from recproof.ops.masked_loss import masked_loss
+from recproof.ops.noise import mixture_noise
+from recproof.ops.sampled_linear import sampled_linear
+from recproof.ops.spmm import spmm
+from recproof.ops.top_k import top_k, top_k_scores
+
+__all__ = [
+    "CSR",
+    "masked_linear_loss",
+    "masked_loss",
+    "mixture_noise",
+    "resolve_device",
+    "sampled_linear",
+    "spmm",
+    "top_k",
+    "top_k_scores",
+]

@@ -1,0 +1,158 @@
+"""Autograd for the operators. Each backward pass is made of operators too, so torch.compile can trace it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from recproof.ops._torch import needs_gradient
+
+_ops = torch.ops.recproof
+
+
+class _Last(Function):
+    @staticmethod
+    def forward(ctx: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> None:
+        raise RuntimeError("the masked losses and mixture_noise can be differentiated only once")
+
+
+def _last(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A gradient that has none of its own. Unlike once_differentiable, it also objects when the upstream is constant."""
+    return _Last.apply(function, *arguments) if torch.is_grad_enabled() else function(*arguments)
+
+
+def _scaled(slope: Tensor, scale: Tensor, *depends_on: Tensor | None) -> Tensor:
+    return slope * scale
+
+
+class _Noise(Function):
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, shape: list[int], key: Tensor | None, seed: int, settings: Any) -> Tensor:
+        ctx.save_for_backward(key)
+        ctx.seed, ctx.settings = seed, settings
+        return _ops.mixture_noise.default(weights, shape, key, seed, settings)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (key,) = ctx.saved_tensors
+        return _last(_ops.mixture_noise_backward.default, grad.contiguous(), key, ctx.seed, ctx.settings), *[None] * 4
+
+
+class _Spmm(Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        values: Tensor,
+        dense: Tensor,
+        indptr: Tensor,
+        indices: Tensor,
+        rows: Tensor | None,
+        cols: int,
+        transpose: bool,
+    ) -> Tensor:
+        ctx.save_for_backward(values, dense if ctx.needs_input_grad[0] else None, indptr, indices, rows)
+        ctx.cols, ctx.transpose = cols, transpose
+        return _ops.spmm.default(values, dense, indptr, indices, rows, cols, transpose)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        values, dense, indptr, indices, rows = ctx.saved_tensors
+        grad = grad.contiguous()
+        values_grad = dense_grad = None
+        if ctx.needs_input_grad[0]:
+            by_row, by_col = (dense, grad) if ctx.transpose else (grad, dense)
+            if rows is not None:
+                by_row = by_row.new_zeros(indptr.shape[0] - 1, by_row.shape[1]).index_put((rows,), by_row, True)
+            values_grad = sampled_linear(by_row, by_col, None, indptr, indices)
+        if ctx.needs_input_grad[1]:
+            dense_grad = spmm(values, grad, indptr, indices, rows, ctx.cols, not ctx.transpose)
+        return values_grad, dense_grad, *[None] * 5
+
+
+class _SampledLinear(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, indptr: Tensor, indices: Tensor
+    ) -> Tensor:
+        ctx.save_for_backward(hidden, weight, indptr, indices)
+        return _ops.sampled_linear.default(hidden, weight, bias, indptr, indices)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        hidden, weight, indptr, indices = ctx.saved_tensors
+        grad, needs = grad.contiguous(), ctx.needs_input_grad
+        pattern = indptr, indices, None, weight.shape[0]
+        return (
+            spmm(grad, weight, *pattern, False) if needs[0] else None,
+            spmm(grad, hidden, *pattern, True) if needs[1] else None,
+            spmm(grad, hidden.new_ones(hidden.shape[0], 1), *pattern, True)[:, 0] if needs[2] else None,
+            None,
+            None,
+        )
+
+
+class _MaskedLoss(Function):
+    @staticmethod
+    def forward(ctx: Any, prediction: Tensor, unobserved_weight: float, mean: bool, *against: Any) -> Tensor:
+        loss, factor = _ops.masked_loss.default(prediction, unobserved_weight, mean, *against)
+        ctx.save_for_backward(prediction, factor, *against[:-2])
+        ctx.unobserved_weight, ctx.numbers = unobserved_weight, against[-2:]
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        prediction, factor, *target = ctx.saved_tensors
+        arguments = prediction, ctx.unobserved_weight, upstream, factor, *target, *ctx.numbers
+        return _last(_ops.masked_loss_backward.default, *arguments), *[None] * 9
+
+
+class _MaskedLinearLoss(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, with_slope: bool, mean: bool, *against: Any
+    ) -> Tensor:
+        loss, factor, slope = _ops.masked_linear_loss.default(hidden, weight, bias, with_slope, mean, *against)
+        ctx.save_for_backward(hidden, weight, bias, factor, slope, *against[:-2])
+        ctx.numbers = against[-2:]
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        hidden, weight, bias, factor, slope, *target = ctx.saved_tensors
+        scale, needs = upstream * factor, ctx.needs_input_grad
+        hidden_grad = _last(_scaled, slope, scale, hidden, weight, bias) if needs[0] else None
+        weight_grad = bias_grad = None
+        if needs[1] or needs[2]:
+            backward = _ops.masked_linear_loss_backward.default
+            weight_grad, bias_grad = _last(backward, hidden, weight, bias, scale, *target, *ctx.numbers)
+        return hidden_grad, weight_grad, bias_grad if needs[2] else None, *[None] * 9
+
+
+def mixture_noise(*arguments: Any) -> Tensor:
+    return _Noise.apply(*arguments) if needs_gradient(arguments[0]) else _ops.mixture_noise.default(*arguments)
+
+
+def spmm(*arguments: Any) -> Tensor:
+    return _Spmm.apply(*arguments) if needs_gradient(*arguments[:2]) else _ops.spmm.default(*arguments)
+
+
+def sampled_linear(*arguments: Any) -> Tensor:
+    if needs_gradient(*arguments[:3]):
+        return _SampledLinear.apply(*arguments)
+    return _ops.sampled_linear.default(*arguments)
+
+
+def masked_loss(*arguments: Any) -> Tensor:
+    return _MaskedLoss.apply(*arguments) if needs_gradient(arguments[0]) else _ops.masked_loss.default(*arguments)[0]
+
+
+def masked_linear_loss(*arguments: Any) -> Tensor:
+    if needs_gradient(*arguments[:3]):
+        return _MaskedLinearLoss.apply(*arguments)
+    return _ops.masked_linear_loss.default(*arguments)[0]

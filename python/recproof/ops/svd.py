@@ -1,0 +1,80 @@
+"""The training loop of biased matrix factorization, on the CPU."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recproof.errors import InputError
+from recproof.ops import _native
+from recproof.ops._space import NUMPY, philox_key, space_of, whole_number
+from recproof.ops.csr import Sparse, as_csr, pattern
+
+
+class Factorization(NamedTuple):
+    mean: float
+    user_bias: NDArray[np.float32]
+    item_bias: NDArray[np.float32]
+    user_factors: NDArray[np.float32]
+    item_factors: NDArray[np.float32]
+
+
+def fit_svd(
+    matrix: Sparse,
+    *,
+    weights: Any = None,
+    factors: int = 100,
+    epochs: int = 20,
+    rate: float = 0.005,
+    penalty: float = 0.02,
+    init_std: float = 0.1,
+    seed: int = 0,
+) -> Factorization:
+    """Fit ``mean + user_bias[u] + item_bias[i] + user_factors[u] . item_factors[i]`` by per-rating SGD.
+
+    A rating's weight scales its whole step, so 0 leaves it out. Users and items without ratings get zeros. The result
+    does not depend on the number of threads.
+    """
+    if space_of(matrix, weights).tensors:
+        raise InputError("fit_svd takes SciPy and NumPy arrays, not tensors")
+    csr = as_csr(matrix, NUMPY)
+    factors, epochs, key = whole_number("factors", factors), whole_number("epochs", epochs), philox_key(seed)
+    values = csr.sorted_values(NUMPY, "float32")
+    if weights is None:
+        total, mass, indices, counted = values.sum(dtype=float), len(values), csr.sorted_indices, csr.indptr
+    else:
+        weights = csr.per_entry(NUMPY, weights, "weights", "float32")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("weights must be finite and not negative")
+        total, mass = (values * weights).sum(dtype=float), weights.sum(dtype=float)
+        indices, counted = csr.sorted_indices[weights > 0], np.r_[0, np.cumsum(weights > 0)][csr.indptr]
+    mean = float(total / mass) if mass else 0.0
+
+    rated_items = np.zeros(csr.shape[1], bool)
+    rated_items[indices] = True
+    # Separate streams, so that more users leave the items' start unchanged.
+    tables = [
+        _start(rng, rated, factors, init_std)
+        for rng, rated in zip(np.random.default_rng(seed).spawn(2), (np.diff(counted) > 0, rated_items), strict=True)
+    ]
+    biases = [np.zeros(size, np.float32) for size in csr.shape]
+    model = mean, *biases, *tables, tables[0].shape[1]
+    ratings = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
+    _native.cpu.fit_svd(0, NUMPY.scratch, ratings, values, weights, model, epochs, rate, penalty, key)
+    if not all(np.isfinite(array).all() for array in (*biases, *tables)):
+        raise InputError(f"SVD diverged at rate {rate}; lower the rate or scale the ratings down")
+    return Factorization(mean, biases[0], biases[1], tables[0][:, :factors], tables[1][:, :factors])
+
+
+def _start(rng: np.random.Generator, rated: NDArray[np.bool_], factors: int, std: float) -> NDArray[np.float32]:
+    """Normal factors for the rated rows, each row padded with zeros to whole, aligned cache lines."""
+    padding = _native.cpu.factor_padding
+    width = -(-factors // padding) * padding
+    memory = np.empty(len(rated) * width + padding, np.float32)
+    first = -memory.ctypes.data // memory.itemsize % padding
+    table = memory[first : first + len(rated) * width].reshape(len(rated), width)
+    rng.standard_normal(dtype=np.float32, out=table)
+    table *= std
+    table[:, factors:] = 0
+    table[~rated] = 0
+    return table

@@ -1,0 +1,46 @@
+"""One call of each primitive, for the tests that every primitive must pass. A new primitive adds a line here."""
+
+import numpy as np
+import torch
+
+from recproof import ops
+from tests.ops.samples import normal, sparse
+
+
+class Inputs:
+    def __init__(self, device, users=12, items=20, width=8):
+        def leaf(*shape):
+            return torch.tensor(normal(*shape, seed=sum(shape)), device=device, requires_grad=True)
+
+        self.matrix = ops.CSR(sparse(users, items), device=device)
+        self.rows = torch.tensor(np.random.default_rng(0).integers(users, size=users), device=device)
+        self.hidden, self.weight, self.bias = leaf(users, width), leaf(items, width), leaf(items)
+        self.scores, self.mix, self.values = leaf(users, items), leaf(4), leaf(self.matrix.nnz)
+        self.leaves = self.hidden, self.weight, self.bias, self.scores, self.mix, self.values
+
+
+CALLS = {
+    "dense": lambda x: x.matrix.dense(x.rows),
+    "mixture_noise": lambda x: ops.mixture_noise(x.scores.shape, x.mix, seed=3),
+    "masked_loss": lambda x: ops.masked_loss(x.scores, x.matrix, unobserved_weight=0.2, rows=x.rows),
+    "masked_linear_loss": lambda x: ops.masked_linear_loss(x.hidden, x.weight, x.bias, x.matrix, rows=x.rows),
+    "sampled_linear": lambda x: ops.sampled_linear(x.hidden, x.weight, x.bias, x.matrix),
+    "spmm": lambda x: ops.spmm(x.matrix.with_values(x.values), x.weight),
+    "spmm-rows": lambda x: ops.spmm(x.matrix, x.weight, rows=x.rows),
+    "top_k": lambda x: ops.top_k(x.hidden.detach(), x.weight.detach(), 5, exclude=x.matrix),
+    "top_k_scores": lambda x: ops.top_k_scores(x.scores.detach(), 5, exclude=x.matrix),
+}
+
+
+def outcome(call, inputs):
+    """A call's outputs, then its gradients."""
+    outputs = call(inputs)
+    outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
+    if outputs[0].requires_grad:
+        grads = torch.autograd.grad(outputs[0], inputs.leaves, outputs[0].detach().cos(), allow_unused=True)
+        outputs += [grad for grad in grads if grad is not None]
+    return [output.detach() for output in outputs]
+
+
+def same(first, second):
+    return all(torch.equal(a, b) for a, b in zip(first, second, strict=True))
