@@ -166,6 +166,10 @@ class Attack(Method):
         profiles.data = self.scale.from_standard(profiles.data)
         return profiles
 
+    def criteria(self, profiles: sp.csr_array, targets: np.ndarray, seed: int) -> dict[str, np.ndarray] | None:
+        """The fakes' ratings on each criterion, in the order of `profiles.data`; None repeats the overall rating."""
+        return None
+
     def audience(self, targets: np.ndarray) -> np.ndarray | None:
         """A mask of the real users whom the attack aims at, reported apart; None if it aims at everyone."""
         return None

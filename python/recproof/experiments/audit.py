@@ -25,7 +25,8 @@ from recproof.models import MODELS
 from recproof.protocols import Attack, Defense, Intent, Method, Model
 
 CONTROLS = ("copy", "targets-only")
-DEFAULT_ATTACKS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular", "mdm-gansa", *CONTROLS)
+HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
+DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", "mdm-gansa-matched", *CONTROLS)
 KEYS = ("model", "attack", "intent", "size", "fakes", "defense")
 _SHARES = ("hit_rate", "audience_hit_rate", "target_ndcg", "ndcg", "precision")
 _BOUNDS = {

@@ -55,7 +55,9 @@ class Trial:
             self.train, fakes, targets, seed=self._seed("lengths"), fixed=self.protocol.fixed_length
         )
         profiles = attack.generate(targets, lengths, self._seed("fakes"))
-        return self.train.inject(profiles, seed=self._seed("ids"))
+        return self.train.inject(
+            profiles, attack.criteria(profiles, targets, self._seed("criteria")), seed=self._seed("ids")
+        )
 
     def defend(self, defense: Defense, ratings: Ratings) -> tuple[Defense, Ratings]:
         defense = defense.prepared(self._seed("defense"), self.device)

@@ -19,6 +19,16 @@ from recproof.report.audit_summary import (
 from recproof.report.page import Page
 from recproof.report.tables import Column
 
+_DIAGNOSTICS = {
+    "variance_ratio": (
+        "Variance ratio",
+        "The spread of the generated codes over that of real users; near 0 is collapse.",
+    ),
+    "jaccard": ("Jaccard", "The mean overlap between the items of two fakes."),
+    "mean_rating": ("Mean rating", "Of the fakes, without the targets."),
+    "pop_sad_auc": ("Pop-SAD AUC", "How well a popularity-based detector finds them; 0.5 is chance."),
+}
+
 
 def page(result: Result) -> Page:
     report, summary = Page(result, "Shilling attack audit", finding(result)), result.summary()
@@ -104,13 +114,15 @@ def _targets(report: Page, summary: pd.DataFrame) -> None:
 def _diagnostics(report: Page, summary: pd.DataFrame) -> None:
     table, names = report.result.table, report.result.manifest["diagnostics"]
     if names:
-        report.heading("What the generators logged")
+        report.heading("Diversity of the generated profiles")
         report.text(
             "A generator that has collapsed makes profiles that are much alike, which a detector finds easily."
             " These are means over the seeds and sizes."
         )
         means = summarize(table.dropna(subset=names, how="all"), ["attack"], names)
-        report.table(means, {name: Column(name.replace("_", " ").capitalize()) for name in ["attack", *names]})
+        titles = {name: _DIAGNOSTICS[name][0] if name in _DIAGNOSTICS else name for name in names}
+        report.table(means, {"attack": Column("Attack")} | {name: Column(title) for name, title in titles.items()})
+        report.terms(dict(_DIAGNOSTICS[name] for name in names if name in _DIAGNOSTICS))
 
 
 def _method(report: Page) -> None:

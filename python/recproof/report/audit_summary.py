@@ -13,7 +13,9 @@ NOTICEABLE = 0.005  # A smaller change in hit rate is not worded as an effect.
 
 
 def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def plural(count: int, noun: str) -> str:
