@@ -17,6 +17,8 @@ _EXPORTS = {
     "Model": "protocols",
     "Result": "experiments.results",
     "audit": "api",
+    "denoise": "api",
+    "noise_study": "api",
     "load_result": "api",
 }
 _PACKAGES = ("attacks", "data", "defenses", "metrics", "models", "ops")

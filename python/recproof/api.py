@@ -3,14 +3,23 @@
 import dataclasses
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from recproof.data import load
+from recproof.defenses import DEFENSES
+from recproof.defenses.denoiser import judge
 from recproof.experiments.audit import Audit, choose_methods
-from recproof.experiments.grid import RunOptions
+from recproof.experiments.files import check_output, to_csv, write_text
+from recproof.experiments.grid import RunOptions, derive_seed
+from recproof.experiments.noise import NoiseStudy
+from recproof.experiments.resources import admit
 from recproof.experiments.results import Result, read_result
 from recproof.experiments.targets import Band
 from recproof.experiments.trial import Protocol
+from recproof.ops import resolve_device
 from recproof.protocols import Intent
 from recproof.report import render
 
@@ -52,6 +61,58 @@ def audit(
     ratings = load(ratings)
     methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
     return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol).run(options), options)
+
+
+def denoise(
+    ratings: Any,
+    method: Any = "confidence",
+    *,
+    seed: int = 0,
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """A row per rating: user, item, rating, its confidence from 0 to 1, and its denoised value, which is not rounded.
+
+    Args:
+        ratings: `Ratings`, or anything that `load` takes.
+        method: a defense, written as for `audit`.
+        out: a CSV file to write as well. It is never the input, and replaces another file only with `force`.
+    """
+    defense = DEFENSES.resolve(method).prepared(derive_seed(seed, "defense"), resolve_device(device))
+    ratings = load(ratings)
+    admit(ratings, {DEFENSES.label(defense): defense})
+    if out is not None:
+        check_output(Path(out), ratings, force)
+    confidence, denoised, _ = judge(defense, ratings)
+    frame = ratings.to_frame()[["user", "item", "rating"]].assign(confidence=confidence, denoised=denoised)
+    if out is not None:
+        write_text(Path(out), to_csv(frame))
+    return frame
+
+
+def noise_study(
+    ratings: Any,
+    kinds: str | Sequence[str] | None = None,
+    rates: float | Sequence[float] | None = None,
+    defenses: Any = None,
+    model: Any = "svd",
+    seeds: int = 5,
+    *,
+    seed: int = 0,
+    **run: Any,
+) -> Result:
+    """Corrupt the training ratings, and measure what each defense finds, repairs and wins back for `model`.
+
+    Args:
+        kinds: kinds of noise and names of attacks; by default all the kinds and the `average` attack.
+        rates: shares of the ratings, or of the users for "careless" and attacks. Rate 0 always runs.
+        defenses: by default all denoisers but the GAN. The three controls always run.
+        ratings, model, seeds, seed, run: as for `audit`.
+    """
+    options = RunOptions(**run)
+    grid: dict[str, Any] = {"kinds": kinds, "rates": rates, "defenses": defenses, "model": model}
+    return publish(NoiseStudy(load(ratings), **grid, seed=seed, seeds=seeds, jobs=options.jobs).run(options), options)
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:

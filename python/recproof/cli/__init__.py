@@ -13,6 +13,8 @@ from recproof.errors import InputError
 # Each is the function `command` in the module of its name: "reproduce mc-gsa" is in reproduce_mc_gsa.py.
 COMMANDS = [
     "audit",
+    "denoise",
+    "reproduce noise",
     "list",
 ]
 _GROUPS = {"reproduce": "Run a paper's experiments on any ratings."}

@@ -1,6 +1,6 @@
 """The audit: every model, behind every defense, clean and under every attack at every size."""
 
-import dataclasses
+import copy
 import itertools
 import json
 import numbers
@@ -60,9 +60,10 @@ def choose_methods(
     for victim in victims:
         admit(ratings, victim, jobs)
     for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
-        if intent not in (None, attack.intent):
+        if intent is not None and intent != attack.intent:
             attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
-            attack = dataclasses.replace(attack, intent=intent)
+            attack = copy.copy(attack)
+            attack.intent = Attack(intent=intent).intent  # The constructor checks the word.
         if attack.intent == "nuke":
             _check_nuke(ratings, chosen.models)
         try:

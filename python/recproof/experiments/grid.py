@@ -66,7 +66,7 @@ def seed_range(seed: int, seeds: int) -> range:
     return range(seed, seed + seeds)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class RunOptions:
     """How to run, as opposed to what. `progress` is called with a stage's name, its finished cells and its total."""
 
@@ -79,6 +79,7 @@ class RunOptions:
     def __post_init__(self) -> None:
         if not isinstance(self.jobs, int) or self.jobs < 1:
             raise InputError(f"jobs must be a whole number of at least 1, not {self.jobs!r}")
+        self.jobs = min(self.jobs, max(2, joblib.cpu_count()))  # More would only compete for cores and memory.
 
 
 class Shared:

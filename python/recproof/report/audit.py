@@ -66,7 +66,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
         percent="xy",
         order=order,
         controls=CONTROLS,
-        bands=None if len(order) <= 3 else [worst],
+        bands=[worst],
     )
     figure.axes[0].set_ylim(0, min(1.02, max(figure.axes[0].get_ylim()[1], 0.05)))
     seeds = len(report.result.settings["seeds"])
@@ -74,7 +74,7 @@ def _curves(report: Page, summary: pd.DataFrame) -> None:
         f"Hit rate against attack size, over {plural(seeds, 'seed')}; the legend lists the strongest attack first."
     )
     if seeds > 1:
-        caption += " Shading is the 95% interval" + (f" of {worst}." if len(order) > 3 else ".")
+        caption += f" Shading is the 95% interval of {worst}."
     report.chart(figure, caption + " Dashed lines are controls." * any(name in order for name in CONTROLS))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": "#1c2128",
     "svg.fonttype": "none",
     "svg.hashsalt": "recproof",
+    "figure.labelsize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#a9b0ba",
@@ -51,10 +53,13 @@ def panels(
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(9.6, 4.2 if len(parts) == 1 else 0.5 + 2.9 * rows), layout="constrained")
         axes = figure.subplots(rows, columns, sharey=share_y, squeeze=False).ravel()
-        for index, (panel, (title, _)) in enumerate(zip(axes, parts, strict=False)):
-            panel.set(
-                title=title, xlabel=xlabel * (index + columns >= len(parts)), ylabel=ylabel * (not index % columns)
-            )
+        for panel, (title, _) in zip(axes, parts, strict=False):
+            panel.set_title(textwrap.fill(title, 78 // columns))
+        if len(parts) == 1:
+            axes[0].set(xlabel=xlabel, ylabel=ylabel)
+        else:
+            figure.supxlabel(xlabel)
+            figure.supylabel(ylabel)
         for panel in axes[len(parts) :]:
             panel.remove()
         yield figure, [(panel, part) for panel, (_, part) in zip(axes, parts, strict=False)]
