@@ -22,3 +22,7 @@ ATTACKS.add(
     tiny=_TINY_GAN,
     matched=True,
 )
+for _kind, _overlap in (("loose", "at most two fillers"), ("strict", "no filler")):
+    for _fillers in ("random", "average"):
+        _summary = f"As {_fillers}, in attack groups where two fakes share {_overlap}"
+        ATTACKS.add(f"gsagen-{_kind}-{_fillers}", "gsagen:GSAGen", _summary, strict=_kind == "strict", fillers=_fillers)

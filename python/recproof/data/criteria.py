@@ -1,11 +1,13 @@
 """Other ways to look at the criteria that stand beside the overall rating."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recproof.data.ratings import Ratings
+from recproof.data.synthetic import demo
 
 
 def filled_criteria(ratings: Ratings) -> list[str]:
@@ -29,3 +31,8 @@ def criteria_mean(ratings: Ratings) -> NDArray[np.float32]:
     criteria = stack_criteria(ratings)
     filled = (~np.isnan(criteria)).sum(axis=0)
     return np.where(filled, np.nansum(criteria, axis=0) / np.maximum(filled, 1), ratings.matrix.data).astype(np.float32)
+
+
+def with_demo_criteria(source: Any) -> Any:
+    """`source` as it is, except that "demo" becomes synthetic ratings with four criteria, by 400 users of 500 items."""
+    return demo(400, 500, 18_000, criteria=4) if isinstance(source, str) and source == "demo" else source
