@@ -1,0 +1,1 @@
+"""Recommendation to groups, and the pieces that measure attacks on it."""
