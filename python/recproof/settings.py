@@ -10,6 +10,7 @@ from typing import Any, Literal, Union, dataclass_transform, get_args, get_origi
 from recproof.errors import InputError
 
 _RUN_FIELDS = ("seed", "device")  # A run chooses these, so they are no part of what a method is.
+_type_hints = functools.cache(get_type_hints)
 
 
 def _convert(value: Any, hint: Any) -> Any:
@@ -38,9 +39,8 @@ def _convert(value: Any, hint: Any) -> Any:
     raise TypeError
 
 
-@functools.cache
 def _field_types(kind: type) -> dict[str, Any]:
-    hints = get_type_hints(kind)
+    hints = _type_hints(kind)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -187,3 +188,12 @@ def test_bad_requests_are_refused_before_any_file_is_made(changes, message, tmp_
     with pytest.raises(InputError, match=message):
         audit(**changes, out=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_manuals_examples_run(request, tmp_path, monkeypatch):
+    manual, names = (request.config.rootpath / "docs/audit.md").read_text(), {}
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, names)
+    assert len(names["result"].table) == 2 * 2 * 3
+    assert audit(models=names["ItemMean"]()).table["lift"].mean() > 0

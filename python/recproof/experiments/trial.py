@@ -13,8 +13,6 @@ from recproof.metrics import Ranker, ranking_accuracy, rating_error
 from recproof.protocols import Attack, Defense, Model
 from recproof.settings import Settings
 
-TEST_SHARE = 0.1
-
 
 class Protocol(Settings):
     """The choices that all cells of an audit share; `recproof.audit` describes them."""
@@ -31,11 +29,13 @@ class Protocol(Settings):
 class Trial:
     """Every seed here comes from `seed` and a role, so the clean and the attacked fits are paired."""
 
+    test_share = 0.1
+
     def __init__(self, ratings: Ratings, protocol: Protocol, seed: int, device: str) -> None:
         self.protocol, self.seed, self.device = protocol, seed, device
         # Fakes have no honest timestamps, so the clean side goes without them too.
         untimed = dataclasses.replace(ratings, timestamps=None)
-        self.train, self.test = split(untimed, TEST_SHARE, seed=self._seed("split"))
+        self.train, self.test = split(untimed, self.test_share, seed=self._seed("split"))
         self.ranker = Ranker(self.train, self._seed("ties"))
 
     def push_targets(self, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from recproof.experiments.audit import CONTROLS, KEYS
 from recproof.experiments.results import Result, summarize
-from recproof.experiments.trial import TEST_SHARE
+from recproof.experiments.trial import Trial
 from recproof.report import charts
 from recproof.report.audit_summary import (
     columns,
@@ -131,7 +131,7 @@ def _method(report: Page) -> None:
     drawn = f"{plural(targets, 'drawn target')}" if isinstance(targets, int) else f"the targets {', '.join(targets)}"
     report.heading("How this was measured")
     report.text(
-        f"Each seed holds out {TEST_SHARE:.0%} of the real ratings and attacks {drawn},"
+        f"Each seed holds out {Trial.test_share:.0%} of the real ratings and attacks {drawn},"
         f" {'all at once' if settings['joint'] else 'one at a time'}. Fakes join the training ratings only. The model"
         " is trained from scratch with and without them, on the same split and seed, and is told nothing about them."
         " A low figure means that these attacks failed, not that no attack can succeed."
