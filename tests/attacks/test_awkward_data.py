@@ -1,15 +1,14 @@
-"""What every registered attack owes its caller."""
+"""Every registered attack on awkward scales and on data with gaps."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from recproof.attacks import ATTACKS
 from recproof.attacks.budget import profile_lengths
 from recproof.data import Scale, demo
-from recproof.errors import InputError
 
 TRAIN = demo(30, 20, criteria=2)
 TARGETS = np.array([3, 11])
@@ -30,21 +29,13 @@ SCALES = {
 }
 
 
-def generate(name, train=TRAIN, seed=0, **settings):
-    lengths = profile_lengths(train, FAKES, TARGETS)
-    return ATTACKS.tiny(name, **settings).fit(train).generate(TARGETS, lengths, seed), lengths
-
-
 @pytest.mark.parametrize(("scale", "intent"), [*((scale, "push") for scale in SCALES), ("around zero", "nuke")])
 @pytest.mark.parametrize("name", ATTACKS)
 def test_profiles_are_legal_distinct_and_on_budget(name, scale, intent):
     train = SCALES[scale]
-    try:
-        ATTACKS.tiny(name, intent=intent).check(train)
-    except InputError as refusal:
-        pytest.skip(str(refusal))
-    fakes, lengths = generate(name, train, intent=intent)
-    if getattr(ATTACKS.tiny(name), "fixed_length", False):
+    attack, lengths = ATTACKS.tiny(name, intent=intent), profile_lengths(train, FAKES, TARGETS)
+    fakes = attack.fit(train).generate(TARGETS, lengths, 0)
+    if getattr(attack, "fixed_length", False):
         lengths = round(lengths.mean())
     assert fakes.shape == (FAKES, 20)
     assert_array_equal(np.diff(fakes.indptr), 2 if name == "targets-only" else lengths + 2)
@@ -55,22 +46,6 @@ def test_profiles_are_legal_distinct_and_on_budget(name, scale, intent):
     )
     rows = {(tuple(row.indices), tuple(row.data)) for row in (fakes[[n]] for n in range(FAKES))}
     assert len(rows) == (1 if name == "targets-only" else FAKES)
-
-
-@pytest.mark.parametrize("name", ATTACKS)
-def test_the_seed_decides(name):
-    first, again, other = (generate(name, seed=seed)[0].toarray() for seed in (1, 1, 2))
-    assert_array_equal(first, again)
-    assert (first != other).any() or name == "targets-only"
-
-
-@pytest.mark.parametrize("name", ATTACKS)
-def test_an_affine_change_of_scale_gives_the_same_profiles(name):
-    stars, tenths = (
-        generate(name, rescaled(values))[0] for values in (TRAIN.matrix.data, TRAIN.matrix.data / 10 - 0.3)
-    )
-    assert_array_equal(stars.indices, tenths.indices)
-    assert_allclose(stars.data / 10 - 0.3, tenths.data, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ATTACKS)
