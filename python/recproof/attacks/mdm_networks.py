@@ -1,6 +1,7 @@
 """MDM-GANSA's networks. Rows of ratings enter them divided by 5, with 0 where there is none."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +13,21 @@ from recproof import nn, ops
 from recproof.attacks.profiles import overall_moments
 from recproof.data import Ratings, build_csr
 
-leaky = partial(LeakyReLU, 0.2)
+SLOPE = 0.2
+leaky = partial(LeakyReLU, SLOPE)
 
 
 def layers(*widths: int, activate_last: bool = False) -> Sequential:
-    return nn.mlp(widths, leaky, activate_last=activate_last)
+    stack = [layer for pair in pairwise(widths) for layer in (nn.WideLinear(*pair), leaky())]
+    return Sequential(*stack[: None if activate_last else -1])
 
 
 class Autoencoder(Module):
     def __init__(self, items: int, hidden: int, latent: int) -> None:
         super().__init__()
         self.first = nn.SparseLinear(items, hidden)
-        self.encoder = Sequential(leaky(), Linear(hidden, latent))
-        self.decoder = Sequential(Linear(latent, hidden), leaky(), nn.WideLinear(hidden, items))
+        self.encoder = Sequential(leaky(), layers(hidden, latent))
+        self.decoder = layers(latent, hidden, items)
 
     def encode(self, real: "ops.CSR", rows: Tensor | None = None) -> Tensor:
         return self.encoder(self.first(real, rows))
@@ -124,7 +127,7 @@ class RowCritic(Module):
     def __init__(self, items: int, hidden: int) -> None:
         super().__init__()
         self.first = nn.SparseLinear(items, hidden)
-        self.middle = Sequential(leaky(), Linear(hidden, hidden // 2), leaky())
+        self.middle = Sequential(leaky(), layers(hidden, hidden // 2, activate_last=True))
         self.verdict = Linear(hidden // 2, 1)
 
     def features(self, batch: Rows, rows: Tensor | None = None) -> Tensor:
@@ -156,6 +159,10 @@ class Networks(Module):
         super().__init__()
         self.mixer = NoiseMixer(train, noise)
         self.latent_generator = layers(noise, hidden // 2, hidden, latent)
+        # torch's default start shrinks the noise to a point, and half of the 300 steps would go to recovering from it.
+        for layer in list(self.latent_generator)[::2]:
+            torch.nn.init.kaiming_uniform_(layer.get_parameter("weight"), a=SLOPE)
+            torch.nn.init.zeros_(layer.get_parameter("bias"))
         self.row_generator = RowGenerator(train, hidden, latent)
         self.latent_critic = layers(latent, hidden // 2, hidden // 4, 1)
         self.row_critic = RowCritic(train.shape[1], hidden)
