@@ -22,8 +22,8 @@ Validator = Callable[[], tuple[float, dict[str, float]]]
 class NeuralModel(Model):
     """Trains on seven eighths of each user's ratings until the rest has not improved for `patience` epochs.
 
-    It then starts again on all the ratings, for the best number of epochs; `refit=False` keeps the best weights instead.
-    With `patience=None` it holds nothing out and trains for `epochs` epochs.
+    It then starts again on all the ratings, for the best number of epochs; `refit=False` keeps the best weights
+    instead. With `patience=None` it holds nothing out and trains for `epochs` epochs.
 
     A subclass writes `_build`, `_load` and `_epoch`, besides a model's scores.
     """
@@ -70,7 +70,7 @@ class NeuralModel(Model):
 
     def _stop_early(self, train: Ratings, validation: Ratings, patience: int) -> None:
         validate = self._validator(train, validation)
-        least = LEAST_STEPS / math.ceil(self.shape[0] / self.batch_size)
+        least = self._least_epochs(train)
         with self._started(train) as networks:
             stopping = nn.EarlyStopping(networks, patience=patience)
             while len(self.history) < self.epochs:
@@ -81,6 +81,9 @@ class NeuralModel(Model):
                     break
             stopping.restore()
         self.best_epoch = stopping.best_check
+
+    def _least_epochs(self, train: Ratings) -> float:
+        return LEAST_STEPS / math.ceil(train.shape[0] / self.batch_size)
 
     def _validator(self, train: Ratings, validation: Ratings) -> Validator:
         ranker = Ranker(train, self.seed)

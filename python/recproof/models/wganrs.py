@@ -1,6 +1,5 @@
 """WGANRS (Bobadilla et al., 2024): a Wasserstein GAN that makes synthetic ratings, here added to a ranker's data."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,8 +65,10 @@ class WGANRS(HardBPR):
         user_points, item_points, stars = samples.split([self.embedding, self.embedding, 1], 1)
         drawn = to_numpy(5 * (stars[:, 0] - stars.mean()) + values.mean())
         self.synthetic = self._new_ratings(ratings, nearest(user_points, users), nearest(item_points, items), drawn)
-        union = ratings.matrix + self.synthetic
-        super()._fit(replace(ratings, matrix=union, criteria={}, weights=None, timestamps=None))
+        super()._fit(ratings)
+
+    def _load(self, ratings: Ratings) -> None:
+        super()._load(Ratings(ratings.matrix + self.synthetic, ratings.users, ratings.items))
 
     def _embed(self, ratings: Ratings) -> tuple[Tensor, Tensor]:
         """User and item vectors whose products fit the ratings, by full-batch Adam."""
