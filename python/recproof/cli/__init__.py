@@ -15,7 +15,9 @@ COMMANDS = [
     "audit",
     "denoise",
     "reproduce noise",
+    "bench",
     "list",
+    "doctor",
 ]
 _GROUPS = {"reproduce": "Run a paper's experiments on any ratings."}
 

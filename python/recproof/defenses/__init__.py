@@ -5,3 +5,22 @@ from recproof.registry import Registry
 
 DEFENSES = Registry(Defense, __name__)
 DEFENSES.add("none", "none:NoDefense", "Trusts every rating")
+DEFENSES.add("confidence", "confidence:Confidence", "Learns the noise and corrects each rating", tiny={"rounds": 2})
+DEFENSES.add(
+    "confidence-weights",
+    "confidence:Confidence",
+    "Weights ratings by that confidence",
+    tiny={"rounds": 2},
+    use="weights",
+)
+DEFENSES.add("residual", "residual:Residual", "Weights ratings by their distance from user and item biases")
+DEFENSES.add("majority", "majority:Majority", "Weights ratings by the DST-AttentiveGAN paper's confidence")
+DEFENSES.add("robust-mf", "robust_mf:RobustMF", "Weights ratings as a Huber-loss factor model does", tiny={"sweeps": 2})
+DEFENSES.add("dst-gan", "dst_gan:DSTGANDenoiser", "Replaces ratings by the GAN's reconstruction", tiny={"epochs": 1})
+DEFENSES.add(
+    "dst-gan-learned",
+    "dst_gan:DSTGANDenoiser",
+    "The same GAN, reading the learned confidence",
+    tiny={"epochs": 1},
+    confidence="learned",
+)

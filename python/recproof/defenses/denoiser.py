@@ -1,0 +1,69 @@
+"""Defenses that judge each rating."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recproof.data import Ratings
+from recproof.protocols import Defense
+
+
+class Opinion(NamedTuple):
+    """A denoiser's view of each stored rating, in CSR order, on 1..5."""
+
+    confidence: np.ndarray  # From 0 to 1.
+    denoised: np.ndarray  # Its best estimate of the true rating.
+    weights: np.ndarray | None = None  # What a model should make of it; None is full weight.
+
+
+class Judgment(NamedTuple):
+    """Each stored rating's confidence and denoised value, on the data's scale, and the ratings that a model gets."""
+
+    confidence: np.ndarray
+    denoised: np.ndarray
+    defended: Ratings
+
+
+class Denoiser(Defense):
+    """A defense that gives every rating a confidence and a denoised value. Write `_judge`."""
+
+    @property
+    def corrects(self) -> bool:
+        """Whether a model trains on the denoised values, and not on the given ones."""
+        return True
+
+    def check(self, ratings: Ratings) -> None:
+        self.require(not ratings.scale.implicit, "it judges rating values, and implicit feedback has none")
+
+    def judge(self, ratings: Ratings) -> Judgment:
+        self.check(ratings)
+        given, scale = ratings.matrix.data, ratings.scale
+        if not ratings.nnz:
+            return Judgment(given, given, ratings)
+        confidence, estimate, weights = self._judge(ratings.standard)
+        mapped = np.clip(scale.from_standard(estimate, rounded=False), scale.low, scale.high)
+        denoised = np.where(estimate == ratings.standard.matrix.data, given, mapped)
+        defended = ratings.with_values(denoised) if self.corrects else ratings
+        if weights is not None:
+            defended = defended.with_weights(weights if ratings.weights is None else weights * ratings.weights)
+        return Judgment(confidence.astype(np.float32, copy=False), denoised, defended)
+
+    def apply(self, ratings: Ratings) -> Ratings:
+        return self.judge(ratings).defended
+
+    def _judge(self, ratings: Ratings) -> Opinion:
+        raise NotImplementedError
+
+
+def judge(defense: Defense, ratings: Ratings) -> Judgment:
+    """Any defense's judgment. For one that is no `Denoiser`, its weights stand for confidence."""
+    if isinstance(defense, Denoiser):
+        return defense.judge(ratings)
+    defended = defense.apply(ratings)
+    confidence = np.ones(ratings.nnz, np.float32) if defended.weights is None else defended.weights
+    return Judgment(confidence, defended.matrix.data, defended)
+
+
+def robust_spread(errors: np.ndarray) -> float:
+    """The standard deviation that the median absolute deviation implies for normal errors, and at least 0.1."""
+    return max(1.4826 * float(np.median(np.abs(errors - np.median(errors)))), 0.1)
