@@ -1,5 +1,6 @@
 // What the CPU back ends have beyond the common kernels. Compiled once, for the baseline level.
 #include "bindings/bindings.h"
+#include "core/count_ranks.h"
 #include "core/svd.h"
 #include "cpu/parallel.h"
 
@@ -22,6 +23,8 @@ static py::list runnable_levels() {
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
   bind(module, "fit_svd", fit_svd);
+  RP_BIND_BOTH(module, count_ranks);
+  RP_BIND_BOTH(module, count_ranks_scores);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
   module.def("runnable_levels", runnable_levels);

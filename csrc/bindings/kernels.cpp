@@ -2,7 +2,9 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.h"
+#include "core/combine_evidence.h"
 #include "core/csr.h"
+#include "core/dst_confidence.h"
 #include "core/masked_linear_loss.h"
 #include "core/noise.h"
 #include "core/spmm.h"
@@ -32,10 +34,20 @@ void* PythonContext::allocate(size_t bytes) {
 }
 
 void bind_kernels(py::module_& module) {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::invalid_argument& error) {
+      py::set_error(py::module_::import("recproof.errors").attr("InputError"), error.what());
+    }
+  });
+  bind(module, "dst_confidence", dst_confidence);
   bind(module, "mixture_noise", mixture_noise);
   bind(module, "mixture_noise_backward", mixture_noise_backward);
   bind(module, "philox_words", philox_words);
   RP_BIND_BOTH(module, check_csr);
+  RP_BIND_BOTH(module, combine_evidence);
+  RP_BIND_BOTH(module, combine_evidence_backward);
   RP_BIND_BOTH(module, dense_rows);
   RP_BIND_BOTH(module, masked_linear_loss);
   RP_BIND_BOTH(module, masked_linear_loss_backward);

@@ -1,79 +1,44 @@
-#include <bit>
-
 #include "cpu/best.h"
+#include "cpu/panel.h"
 #include "cpu/parallel.h"
-#include "cpu/simd.h"
 
 namespace recproof {
 namespace {
 
-constexpr int kMostVectors = kRegisters / 8;
-constexpr int64_t kItemChunk = 24 * 128;  // a multiple of every tile height
-
-// Ranks a range of items for a panel of up to N vectors of users. Each lane is a user, so item factors are read where
-// they lie, and one comparison tests a vector of scores against those users' thresholds while it is in a register.
+// Offers a range of items to the lists of a panel of users.
 template <class T, int N>
-void rank_panel(const T* users, const T* items, int64_t width, const Pattern& exclude, Span panel, Span range,
+void rank_panel(const T* users, const T* items, int64_t width, const Pattern& exclude, Span rows, Span range,
                 Best<T>* best) {
-  constexpr int L = kLanes<T>, kTile = N <= 2 && N < kMostVectors ? 8 : 6;
-  std::vector<Vec<T>> packed(width * N);
-  Vec<T> thresholds[N];
-  Span cursors[N * L];
-  for (int u = 0; u < N * L; ++u) {
-    thresholds[u / L][u % L] = u < panel.size() ? best[u].threshold() : T(INFINITY);
-    if (u >= panel.size()) continue;
-    for (int64_t f = 0; f < width; ++f) packed[f * N + u / L][u % L] = users[(panel.begin + u) * width + f];
-    const Span row = excluded(exclude, panel.begin + u);
-    cursors[u] = {lower_bound(exclude.indices, row.begin, row.end, range.begin), row.end};
-  }
-
-  uint64_t barred[kItemChunk];  // per item, a bit for each user who excludes it
-  for (int64_t chunk = range.begin; chunk < range.end; chunk += kItemChunk) {
-    const int64_t chunk_end = std::min(range.end, chunk + kItemChunk);
-    std::fill_n(barred, chunk_end - chunk, 0);
-    for (int u = 0; u < panel.size(); ++u) {
-      auto [p, end] = cursors[u];
-      for (; p < end && exclude.indices[p] < chunk_end; ++p) barred[exclude.indices[p] - chunk] |= uint64_t{1} << u;
-      cursors[u].begin = p;
-    }
-    for (int64_t first = chunk; first < chunk_end; first += kTile) {
-      const T* rows[kTile];
-      RP_UNROLL
-      for (int i = 0; i < kTile; ++i) rows[i] = items + std::min(first + i, chunk_end - 1) * width;
-      Vec<T> sums[kTile][N] = {};
-      for (int64_t f = 0; f < width; ++f) {
+  constexpr int L = kLanes<T>, kTile = Panel<T, N>::kTile;
+  T thresholds[N * L];
+  for (int u = 0; u < N * L; ++u) thresholds[u] = u < rows.size() ? best[u].threshold() : T(INFINITY);
+  Panel<T, N>(users, rows, items, width)
+      .each_tile(range, exclude, [&](int64_t first, auto& sums, const uint64_t* barred) RP_INLINE {
+        T scores[kTile][N * L];
+        uint64_t hits[kTile] = {};
         RP_UNROLL
         for (int i = 0; i < kTile; ++i) {
           RP_UNROLL
-          for (int v = 0; v < N; ++v) sums[i][v] += rows[i][f] * packed[f * N + v];
+          for (int v = 0; v < N; ++v) {
+            store(scores[i] + v * L, sums[i][v]);
+            hits[i] |= uint64_t{greater_bits<T>(sums[i][v], load(thresholds + v * L))} << v * L;
+          }
         }
-      }
-      T scores[kTile][N * L];
-      uint64_t hits[kTile] = {};
-      RP_UNROLL
-      for (int i = 0; i < kTile; ++i) {
-        RP_UNROLL
-        for (int v = 0; v < N; ++v) {
-          store(scores[i] + v * L, sums[i][v]);
-          hits[i] |= uint64_t{greater_bits<T>(sums[i][v], thresholds[v])} << v * L;
+        for (int i = 0; i < kTile; ++i) {
+          for (uint64_t left = hits[i] & ~barred[i]; left; left &= left - 1) {
+            const int u = std::countr_zero(left);
+            best[u].offer({scores[i][u], static_cast<int32_t>(first + i)});
+            thresholds[u] = best[u].threshold();
+          }
         }
-      }
-      for (int i = 0; i < std::min<int64_t>(kTile, chunk_end - first); ++i) {
-        for (uint64_t left = hits[i] & ~barred[first - chunk + i]; left; left &= left - 1) {
-          const int u = std::countr_zero(left);
-          best[u].offer({scores[i][u], static_cast<int32_t>(first + i)});
-          thresholds[u / L][u % L] = best[u].threshold();
-        }
-      }
-    }
-  }
+      });
 }
 
 }  // namespace
 
 template <class T>
 void top_k(Context&, const T* users, const T* items, int64_t width, Pattern exclude, Ranking<T> out) {
-  constexpr int64_t kPanel = kMostVectors * kLanes<T>;
+  constexpr int64_t kPanel = kPanelUsers<T>;
   const int64_t size = Best<T>::size_for(out.k, exclude.cols), panels = ceil_div(exclude.rows, kPanel);
   // With fewer panels than threads, the threads share out the items of one panel after another instead.
   const int64_t splits = panels < thread_count() ? std::clamp<int64_t>(exclude.cols / 8192, 1, thread_count()) : 1;
@@ -84,7 +49,7 @@ void top_k(Context&, const T* users, const T* items, int64_t width, Pattern excl
     for (size_t b = 0; b < best.size(); ++b) best[b] = Best<T>(&memory[b * size], size);
     parallel_for(splits, [&](int64_t split) {
       const Span range{split * share, std::min(exclude.cols, (split + 1) * share)};
-      with_count<kMostVectors>(ceil_div(end - begin, kLanes<T>), [&]<int N>() {
+      with_count<kPanelVectors>(ceil_div(end - begin, kLanes<T>), [&]<int N>() {
         rank_panel<T, N>(users, items, width, exclude, {begin, end}, range, &best[split * (end - begin)]);
       });
     });

@@ -20,6 +20,8 @@ class Inputs:
 
 
 CALLS = {
+    "combine_evidence": lambda x: ops.combine_evidence(x.weight.T.sigmoid() / 2, x.weight.T.cos() ** 2 / 2).confidence,
+    "dst_confidence": lambda x: (ops.dst_confidence(x.matrix), ops.dst_confidence(x.matrix, rows=x.rows)),
     "dense": lambda x: x.matrix.dense(x.rows),
     "mixture_noise": lambda x: ops.mixture_noise(x.scores.shape, x.mix, seed=3),
     "masked_loss": lambda x: ops.masked_loss(x.scores, x.matrix, unobserved_weight=0.2, rows=x.rows),

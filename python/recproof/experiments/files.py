@@ -35,10 +35,10 @@ def write_text(path: Path, text: str) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def check_output(path: Path, ratings: Ratings, force: bool) -> None:
+def check_output(path: Path, ratings: Ratings | None, force: bool) -> None:
     """Refuse to write over the file that `ratings` came from, or over any other without `force`."""
     if path.exists():
-        if ratings.source is not None and ratings.source.exists() and path.samefile(ratings.source):
+        if ratings is not None and ratings.source and ratings.source.exists() and path.samefile(ratings.source):
             raise InputError(f"{path} is the input; choose another output")
         if not force:
             raise InputError(f"{path} exists; choose another output, or replace it with --force")

@@ -1,7 +1,9 @@
 """Fast sparse primitives for NumPy, SciPy and torch. Importing them does not import torch."""
 
 from recproof.ops._native import resolve_device
+from recproof.ops.combine_evidence import combine_evidence
 from recproof.ops.csr import CSR
+from recproof.ops.dst_confidence import dst_confidence
 from recproof.ops.masked_linear_loss import masked_linear_loss
 from recproof.ops.masked_loss import masked_loss
 from recproof.ops.noise import mixture_noise
@@ -11,6 +13,8 @@ from recproof.ops.top_k import top_k, top_k_scores
 
 __all__ = [
     "CSR",
+    "combine_evidence",
+    "dst_confidence",
     "masked_linear_loss",
     "masked_loss",
     "mixture_noise",

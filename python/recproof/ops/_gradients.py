@@ -19,11 +19,11 @@ class _Last(Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> None:
-        raise RuntimeError("the masked losses and mixture_noise can be differentiated only once")
+        raise RuntimeError("this recproof primitive can be differentiated only once")
 
 
 def _last(function: Callable[..., Any], *arguments: Any) -> Any:
-    """A gradient that has none of its own. Unlike once_differentiable, it also objects when the upstream is constant."""
+    """A gradient that has none of its own. Unlike once_differentiable, it objects to a constant upstream too."""
     return _Last.apply(function, *arguments) if torch.is_grad_enabled() else function(*arguments)
 
 
@@ -132,6 +132,18 @@ class _MaskedLinearLoss(Function):
             backward = _ops.masked_linear_loss_backward.default
             weight_grad, bias_grad = _last(backward, hidden, weight, bias, scale, *target, *ctx.numbers)
         return hidden_grad, weight_grad, bias_grad if needs[2] else None, *[None] * 9
+
+
+class CombineEvidence(Function):
+    @staticmethod
+    def forward(ctx: Any, reliable: Tensor, noisy: Tensor, rule: int) -> Tensor:
+        ctx.save_for_backward(reliable, noisy)
+        ctx.rule = rule
+        return _ops.combine_evidence.default(reliable, noisy, rule)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return *_last(_ops.combine_evidence_backward.default, *ctx.saved_tensors, ctx.rule, upstream.contiguous()), None
 
 
 def mixture_noise(*arguments: Any) -> Tensor:

@@ -1,0 +1,92 @@
+"""How a case is checked and timed."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+ROUNDS = 3
+
+
+def host(array: Any) -> np.ndarray:
+    """A NumPy, torch or CuPy array in NumPy."""
+    if torch.is_tensor(array):
+        return array.detach().cpu().numpy()
+    return array.get() if hasattr(array, "__cuda_array_interface__") else np.asarray(array)
+
+
+def assert_agree(ours: Any, theirs: Any) -> None:
+    """Arrays, or tuples of them, are equal within float32's rounding."""
+    if isinstance(ours, tuple):
+        for pair in zip(ours, theirs, strict=True):
+            assert_agree(*pair)
+        return
+    found, expected = (a.detach() if torch.is_tensor(a) else torch.as_tensor(a) for a in (ours, theirs))
+    found, expected = found.to(torch.float32), expected.to(found.device, torch.float32)
+    scale = float(expected.nan_to_num(0, 0, 0).abs().max()) if expected.numel() else 0
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4 * scale)
+
+
+@dataclass
+class Case:
+    input: str
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any]]
+    least_bytes: int  # the inputs read once and the outputs written once
+    check: Callable[[Any, Any], None] = assert_agree  # takes our result and a peer's
+
+
+def contest(case: Case, device: str, seconds: float) -> dict[str, Any]:
+    """Check each peer's result against ours, then time all in turn, for about `seconds` each, and take medians."""
+    ours = case.ours()
+    for peer in case.peers.values():
+        case.check(ours, peer())
+    del ours
+    calls = {"recproof": case.ours} | case.peers
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            # The first call of a turn warms up, unless it is so long that this cannot matter.
+            first = _time(call, device)
+            deadline = time.perf_counter() + seconds / ROUNDS
+            samples[name].append(first if first > seconds else _time(call, device))
+            while first <= seconds and time.perf_counter() < deadline:
+                samples[name].append(_time(call, device))
+    times = {name: 1e3 * statistics.median(taken) for name, taken in samples.items()}
+    ms = times.pop("recproof")
+    best = min(times, key=times.__getitem__)
+    row = {"input": case.input, "ms": ms, "peer": best, "peer_ms": times[best], "ratio": times[best] / ms}
+    return row | {"gb_per_s": case.least_bytes / ms / 1e6, "peers": times}
+
+
+def copy_rate(device: str) -> float:
+    """GB/s of a large copy, counting the bytes read and written."""
+    source = torch.ones(2**28 if device == "cuda" else 2**25, device=device)
+    target = torch.empty_like(source)
+    return 2 * source.nbytes / min(_time(lambda: target.copy_(source), device) for _ in range(5)) / 1e9
+
+
+@functools.cache
+def _larger_than_l2() -> torch.Tensor:
+    return torch.zeros(torch.cuda.get_device_properties().L2_cache_size, device="cuda")
+
+
+def _time(call: Callable[[], Any], device: str) -> float:
+    """Seconds for one call. A GPU starts it idle and with a cold cache, so the time in Python counts too."""
+    if device == "cpu":
+        began = time.perf_counter()
+        call()
+        return time.perf_counter() - began
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    _larger_than_l2().sum()
+    torch.cuda.synchronize()
+    start.record()
+    call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3

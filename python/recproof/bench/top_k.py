@@ -1,0 +1,65 @@
+"""The best unseen items, against torch's product, mask and topk."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+
+from recproof import ops
+from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.timing import Case, assert_agree
+
+
+def top_k(setup: Setup) -> Iterator[Case]:
+    yield _factors_case(setup, setup.ratings, 64, 10)
+    yield _factors_case(setup, setup.wide[:1000], 100, 50)
+    yield _factors_case(setup, setup.sparse[:1], 64, 10)
+    if setup.cuda:
+        yield _factors_case(setup, setup.large[:32_768], 64, 10)
+
+
+def top_k_scores(setup: Setup) -> Iterator[Case]:
+    yield _scores_case(setup, setup.ratings, 10)
+    yield _scores_case(setup, setup.wide[:200], 50)
+    if setup.cuda:
+        yield _scores_case(setup, setup.large[:8192], 10)
+
+
+def _same_scores(ours: Any, theirs: Any) -> None:
+    """Rounding may swap two items that nearly tie, so the lists are compared by their scores."""
+    assert_agree(ours[1], theirs)
+
+
+def _factors_case(setup: Setup, seen: sp.csr_array, width: int, k: int) -> Case:
+    users, items, k = setup.normal(seen.shape[0], width), setup.normal(seen.shape[1], width), min(k, seen.shape[1])
+    # Batches whose scores stay in a CPU's cache, or fill a GPU.
+    step = max(128, (2**29 if setup.cuda else 2**21) // seen.shape[1])
+    batches = [
+        (users[first : first + step], setup.cells(seen[first : first + step])) for first in range(0, len(users), step)
+    ]
+    lowest = torch.tensor(-torch.inf, device=setup.device)
+
+    def in_torch() -> torch.Tensor:
+        return torch.cat([(part @ items.T).index_put_(cells, lowest).topk(k).values for part, cells in batches])
+
+    return Case(
+        f"{describe(seen)}, width {width}, top {k}",
+        partial(ops.top_k, users, items, k, exclude=ops.CSR(seen, setup.device)),
+        setup.in_torch("torch", in_torch),
+        users.nbytes + items.nbytes + sparse_bytes(seen) // 2,
+        _same_scores,
+    )
+
+
+def _scores_case(setup: Setup, seen: sp.csr_array, k: int) -> Case:
+    scores, cells, k = setup.normal(*seen.shape), setup.cells(seen), min(k, seen.shape[1])
+    own, lowest = scores.clone(), torch.tensor(-torch.inf, device=setup.device)  # torch may overwrite its copy
+    return Case(
+        f"{describe(seen)}, top {k}",
+        partial(ops.top_k_scores, scores, k, exclude=ops.CSR(seen, setup.device)),
+        {"torch": lambda: own.index_put_(cells, lowest).topk(k).values},
+        scores.nbytes + sparse_bytes(seen) // 2,
+        _same_scores,
+    )
