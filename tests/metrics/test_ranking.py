@@ -61,9 +61,11 @@ def test_fake_rows_among_fixed_scores_change_nothing(factored):
     np.testing.assert_array_equal(alone[1].hit_rate(3), among[1].hit_rate(3))
 
 
-def test_nan_is_never_ranked_and_scores_are_not_clipped():
+@pytest.mark.parametrize("factored", [False, True])
+@pytest.mark.parametrize("missing", [np.nan, -np.inf])
+def test_nan_is_never_ranked_and_scores_are_not_clipped(missing, factored):
     seen = from_dense([[0, 0, 0, 0, 3]])
-    model = Table(scores=np.array([[np.nan, 6, 7, -2, 9]]), rates=True).fit(seen)
+    model = Table(scores=np.array([[missing, 6, 7, -2, 9]]), rates=True, factored=factored).fit(seen)
     top, standing = Ranker(seen).place(model, 4, np.array([0, 1, 4]))
     assert top.tolist() == [[2, 1, 3, -1]]
     np.testing.assert_array_equal(standing.hit_rate(4), [0, 1, np.nan])

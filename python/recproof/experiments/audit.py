@@ -82,7 +82,10 @@ def _check_nuke(ratings: Ratings, models: dict[str, Model]) -> None:
         raise InputError("cannot nuke on implicit feedback: it has no low rating to give")
     for label, model in models.items():
         if not model.uses_values:
-            raise InputError(f"cannot nuke {label}: it ignores rating values, so a low rating would promote the target")
+            remedy = "; give it the setting threshold=4" if "threshold" in model.settings() else ""
+            raise InputError(
+                f"cannot nuke {label}: it ignores rating values, so a low rating would promote the target{remedy}"
+            )
 
 
 class Audit:

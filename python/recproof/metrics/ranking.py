@@ -1,13 +1,12 @@
 """Full ranking of the items that each user has not rated."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy.sparse as sp
 
 from recproof import ops
 from recproof.data import Ratings
 from recproof.metrics.targets import Standing
+from recproof.ops.count_ranks import count_ranks, count_ranks_scores
 from recproof.protocols import SCORE_BATCH_CELLS, Model, to_numpy
 
 
@@ -40,41 +39,16 @@ class Ranker:
         if (factors := model.factors()) is not None:
             user_factors, item_factors = to_numpy(factors[0])[rows], to_numpy(factors[1])[self.order]
             top[:] = ops.top_k(user_factors, item_factors, k, exclude=self.exclude)[0]
-            for batch in self._batches() if len(targets) else ():
-                scores = user_factors[batch] @ item_factors.T
-                above[batch], tied[batch] = _count_ranks(scores, columns, self.seen[batch])
+            above[:], tied[:] = count_ranks(user_factors, item_factors, columns, exclude=self.exclude)
         else:
-            for batch in self._batches():
+            step = max(1, SCORE_BATCH_CELLS // self.seen.shape[1])
+            for batch in (slice(start, start + step) for start in range(0, users, step)):
                 scores = to_numpy(model.score(rows[batch], standard=True)).take(self.order, axis=1)
-                seen = self.seen[batch]
+                seen = ops.CSR(self.seen[batch])
                 top[batch] = ops.top_k_scores(scores, k, exclude=seen)[0]
-                above[batch], tied[batch] = _count_ranks(scores, columns, seen)
+                above[batch], tied[batch] = count_ranks_scores(scores, columns, exclude=seen)
         eligible, raters = np.ones(above.shape, bool), self.by_item[:, targets].tocoo()
         eligible[raters.row, raters.col] = False
         others = self.seen.shape[1] - 1 - np.diff(self.seen.indptr)[:, None]
         standing = Standing(np.where(above < 0, np.maximum(others, 0), above), tied, above >= 0, eligible)
         return np.where(top < 0, -1, self.order[top]), standing
-
-    def _batches(self) -> Iterator[slice]:
-        users, items = self.seen.shape
-        step = max(1, SCORE_BATCH_CELLS // items)
-        return (slice(start, start + step) for start in range(0, users, step))
-
-
-def _count_ranks(scores: np.ndarray, columns: np.ndarray, seen: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """How many other unseen items beat and tie with each of `columns`; -1 for NaN or -inf. Overwrites `scores`."""
-    above, tied = counts = np.empty((2, len(scores), len(columns)), np.int32)
-    if len(columns):
-        scores[np.repeat(np.arange(len(scores)), np.diff(seen.indptr)), seen.indices] = np.nan
-    bars, items = scores[:, columns], scores.shape[1]
-    # Blocks stay in cache across the targets, and counting eight flags to a word is far faster than summing booleans.
-    step = max(1, (1 << 17) // items)
-    flags = np.zeros((step, -(-items // 8)), np.uint64)
-    for start in range(0, len(scores), step):
-        block, batch = scores[start : start + step], slice(start, start + step)
-        words = flags[: len(block)]
-        for count, compare in zip(counts, (np.greater, np.equal), strict=True):
-            for target in range(len(columns)):
-                compare(block, bars[batch, target, None], out=words.view(bool)[:, :items])
-                count[batch, target] = np.bitwise_count(words).sum(axis=1, dtype=np.int32)
-    return np.where(bars > -np.inf, above, -1), np.maximum(tied - 1, 0)
