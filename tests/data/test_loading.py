@@ -205,6 +205,7 @@ def test_times_counters_and_flags_are_no_criteria(read):
     assert list(read(text(header=header, rows=rows)).criteria) == ["story"]
     assert list(read(text(header=header, rows=rows), criteria=["MONTH"]).criteria) == ["month"]
     assert not read(text(header=header, rows=rows), criteria=[]).criteria
+    assert not read("user,item,rating,price\na,x,1,2.99\nb,x,2,4.5\nc,x,5,1.25\n").criteria
 
 
 @pytest.mark.parametrize(
@@ -264,6 +265,13 @@ WIDE = "".join(f"u{n},{n % 5 + 1},,3,{n % 3 + 1}\n" for n in range(9))
         (",10,20,30,40\n" + WIDE, {}, "wide sheet"),
         ("user,item1,item2\na,1,5\nb,2,3\n", {}, "wide sheet"),
         (WIDE, {}, "wide sheet"),
+        ("".join(f"{n % 2},{n % 3},{n % 5},{n % 4}\n" for n in range(20)), {}, "wide sheet"),
+        ("1,2,3,4,5," * 4 + "1\n", {}, "wide sheet"),
+        ("".join(f"{n % 5},{n % 7},{n}\n" for n in range(30)), {}, "like a count"),
+        ("user,item,value\na,x,881250949\n", {}, "like a count or a time"),
+        (STARS + "v\tx\t3\n", {}, "row 12: .* another separator"),
+        ("%%MatrixMarket matrix coordinate real general\n9 9 1\n1 1 5\n", {}, "mmread"),
+        ("a,x\n", {"scale": (1, 5)}, "no rating column"),
         ("", {}, "it is empty"),
         (" \n\n", {}, "it is empty"),
         ("user,item,rating\n", {}, "no ratings"),

@@ -49,4 +49,4 @@ class TargetsOnly(Attack):
         pass
 
     def _generate(self, targets: NDArray[np.int64], lengths: NDArray[np.int64], rng: np.random.Generator) -> csr_array:
-        return csr_array((len(lengths), self.shape[1]), dtype=np.float32)
+        return assemble(self.shape[1], (np.zeros_like(lengths), targets[:0], 0.0))

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from recproof.data.layout import MISSING, is_number
 from recproof.data.names import NOT_A_RATING, ROW_NUMBER, plain, words
 from recproof.data.scale import Scale
-from recproof.data.table import Table
+from recproof.data.table import Ids, Table
 
 WIDE = "if it is a wide sheet with a column per item, reshape it to a row per rating (pandas.melt)"
+MAX_UNNAMED_CRITERIA = 12
+LEAST_TIME = 1e7  # 20240131 and Unix times are larger
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*")
 
 
@@ -74,7 +76,34 @@ def is_criterion(values: NDArray[np.float32], scale: Scale) -> bool:
     levels = np.unique(values[~np.isnan(values)])
     low, high = (1, 5) if scale.low >= 1 and scale.high <= 5 else (scale.low, scale.high)  # few ratings miss an end
     flag = set(levels[:3].tolist()) <= {0, 1} and high > 1
-    return len(levels) > 1 and not scale.implicit and not flag and low <= levels[0] and levels[-1] <= high
+    if len(levels) < 2 or scale.implicit or flag or levels[0] < np.float32(low) or levels[-1] > np.float32(high):
+        return False
+    return scale.step is None or (Scale.infer(levels).step or 0) > 0.4 * min(scale.step, 1)  # prices have cents
+
+
+def refuse_wide(table: Table, columns: Columns, users: Ids, items: Ids) -> None:
+    """Without a header, several columns of numbers may be items rather than criteria, or follow a row number."""
+    extra = sum(any(table.sample[c]) for c in columns.criteria)
+    rows = np.count_nonzero(users.codes >= 0)
+    if extra and 4 < rows == len(users.names):
+        sign = "each row starts with a new id"
+    elif extra > MAX_UNNAMED_CRITERIA or (extra and rows > len(users.names) * len(items.names)):
+        sign = "all its columns look like ratings"
+    else:
+        return
+    raise table.error(f"{sign}; {WIDE}, or else set user=, item= and rating= from {table.listing()}")
+
+
+def refuse_counter(table: Table, column: int, values: NDArray[np.float32], scale: Scale) -> None:
+    """A column that nobody named as the rating must not look like a time or, without a header, a count."""
+    running = (
+        len(values) > 11 and scale.step == 1 and scale.high - scale.low + 1 == len(values) == len(np.unique(values))
+    )
+    if scale.low >= LEAST_TIME or (not table.named and (scale.high > 100 or running)):
+        raise table.error(
+            f"{table.columns[column]!r} reaches {scale.high:g}, like a count or a time; set rating= (--rating) to one "
+            f"of {table.listing()}, or to 'none' for implicit feedback"
+        )
 
 
 def _is_numeric(cells: list[str]) -> bool:
@@ -82,9 +111,11 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _is_time(cells: list[str]) -> bool:
-    """Mostly dates, or numbers as large as 20240131 and Unix times."""
+    """Mostly dates, or numbers as large as times are."""
     filled = [cell for cell in cells[:50] if cell]
-    large = sum(float(cell.replace(",", ".")) >= 1e7 if is_number(cell) else bool(_DATE.match(cell)) for cell in filled)
+    large = sum(
+        float(cell.replace(",", ".")) >= LEAST_TIME if is_number(cell) else bool(_DATE.match(cell)) for cell in filled
+    )
     return large > len(filled) / 2
 
 

@@ -1,5 +1,6 @@
 """`load`: ratings from a file, a DataFrame, a SciPy matrix or a name."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from recproof.data.columns import WIDE, Columns, choose_columns, is_criterion
+from recproof.data.columns import Columns, choose_columns, is_criterion, refuse_counter, refuse_wide
 from recproof.data.downloads import DATASETS, download
 from recproof.data.ratings import Ratings, build_csr, numbered_ids
 from recproof.data.readers import open_table
@@ -21,6 +22,8 @@ from recproof.errors import InputError
 
 Duplicates = Literal["latest", "last", "first", "error"]
 Fail = Callable[[str, int | None], InputError]  # from a cause and the index of its row, if it has one
+
+_WHOLE_ROW = re.compile(r"([^\s,;|:]+[\s,;|:]+){2}-?[\d.]+($|[\s,;|:])")  # two ids and a number in one cell
 
 
 def load(
@@ -110,12 +113,15 @@ def _from_table(
     filled = (users.codes >= 0) | (items.codes >= 0)
     values = numbers[rating[0]] if rating else np.where(filled, np.float32(1), np.float32("nan"))
     rated = ~np.isnan(values)
-    guessed = guess_rating and bool(rating) and not table.named
-    several = any(any(table.sample[c]) for c in columns.criteria)
-    if guessed and several and 4 < len(users.names) == np.count_nonzero(users.codes >= 0):
-        raise table.error(
-            f"each row starts with a new id; {WIDE}, or else set user=, item= and rating= from {table.listing()}"
-        )
+    positional = guess_rating and bool(rating) and not table.named
+    if positional:
+        refuse_wide(table, columns, users, items)
+    if not rating and bounds is not None:
+        raise table.error("it has no rating column for the scale to apply to")
+    for row in np.flatnonzero(filled & ~rated & ((users.codes < 0) | (items.codes < 0)))[:1000]:
+        lone = users.names[users.codes[row]] if users.codes[row] >= 0 else items.names[items.codes[row]]
+        if _WHOLE_ROW.match(lone):
+            raise table.error(f"{str(lone)[:60]!r} has another separator than the other rows", row)
     for role, ids in (("user", users), ("item", items)):
         if (nameless := rated & (ids.codes < 0)).any():
             raise table.error(f"the {role} is empty", int(nameless.argmax()))
@@ -126,11 +132,8 @@ def _from_table(
     if not rated.any():
         raise table.error("it holds no ratings")
     scale = _scale(values, bounds, table.error)
-    if guessed and bounds is None and scale.high > 100:
-        raise table.error(
-            f"{table.columns[rating[0]]} reaches {scale.high:g}, like a count or an id; set rating= (--rating) to one "
-            f"of {table.listing()}, or to 'none' for implicit feedback"
-        )
+    if guess_rating and rating and bounds is None:
+        refuse_counter(table, rating[0], values, scale)
     chosen = [c for c in columns.criteria if not guess_criteria or is_criterion(numbers[c], scale)]
     for column in chosen:
         _scale(numbers[column], bounds, table.error, table.columns[column])

@@ -33,8 +33,8 @@ ROLES = {
 ROW_NUMBER = re.compile(f"unnamed0|n|row|(row|review|rating|record|event|interaction)?{_ID}")
 NOT_A_RATING = re.compile(
     rf".*\b({_ID}|counts?|counter|cnt|n|total|votes?|helpful\w*|useful|funny|cool|likes|clicks|views|plays|visits|times"
-    r"|quantity|qty|rank|position|fold|split|time|timestamp|date|year|season|quarter|month|week|weekday|day|hour"
-    r"|age|gender|sex|occupation|category|genre|type|group|cluster|label|weight|confidence|verified)\b.*"
+    r"|amount|quantity|qty|rank|position|fold|split|time|timestamp|date|year|season|quarter|month|week"
+    r"|weekday|day|hour|age|gender|sex|occupation|category|genre|type|group|cluster|label|weight|confidence|verified)\b.*"
     r"|.*(playcount|viewcount|dayofweek).*"
 )
 

@@ -101,6 +101,8 @@ def _file(db: "DuckDBPyConnection", name: str, path: Path, scratch: Path) -> Tab
     for number, line in enumerate(lines, 1):
         if re.search("[\0\udc80-\udcff]", line):
             raise InputError(f"{name}, row {number}: {NOT_TEXT}")
+    if first.startswith("%%MatrixMarket"):  # its line of sizes would pass for a rating
+        raise InputError(f"{name}: read a Matrix Market file with scipy.io.mmread, and load the matrix")
     if re.match(r'\{\s*"|\[\s*(\{|$)', first):
         reader = f"from read_json({_literal(path)}, compression = '{'gzip' if zipped else 'uncompressed'}'"
         keys = ", ".join(f"{_quoted(key)}: 'varchar'" for key in db.sql(f"{reader}, maximum_depth = 1)").columns)

@@ -100,9 +100,10 @@ class Table:
         import pandas as pd
 
         codes, distinct = pd.factorize(cells, size_hint=1024)
+        texts = distinct.tolist()
         if cells.dtype != object:
-            distinct = [word.lstrip(b"\0").decode() for word in distinct.astype(">u8").view("S8").tolist()]
-        trimmed = [cell.strip() for cell in distinct]
+            texts = [word.lstrip(b"\0").decode() for word in distinct.astype(">u8").view("S8").tolist()]
+        trimmed = [text.strip() for text in texts]
         for code, text in enumerate(trimmed):
             if len(text) > MAX_ID_LENGTH or "\n" in text:
                 cause = f"{self.columns[column]!r} holds {text[:30]!r}..., which is no id (is a quote left open?)"
