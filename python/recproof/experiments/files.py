@@ -4,7 +4,8 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +19,26 @@ from recproof.errors import InputError
 _FORMULA = re.compile(r"^(?!-\d+\Z)(?=[=+\-@\t\r'])")
 
 
-def write_text(path: Path, text: str) -> None:
-    """Replace `path` in one step, creating its folder."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then replaces `path` in one step. It creates the folder."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(text.encode())
-                file.flush()
+            yield partial
+            with partial.open("rb") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(text.encode())
 
 
 def check_output(path: Path, ratings: Ratings | None, force: bool) -> None:
@@ -55,14 +61,18 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 
-def to_csv(table: pd.DataFrame) -> str:
-    """The table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with an apostrophe before any text that a spreadsheet would run as a formula."""
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         codes, values = pd.factorize(table[name])
         escaped = [_FORMULA.sub("'", value) if isinstance(value, str) else value for value in values]
         safe[name] = np.array([*escaped, None], object)[codes]
-    return safe.rename(columns=lambda name: _FORMULA.sub("'", str(name))).to_csv(index=False, lineterminator="\n")
+    return safe.rename(columns=lambda name: _FORMULA.sub("'", str(name)))
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
 
 
 def read_csv(path: Path, dtypes: Mapping[str, str]) -> pd.DataFrame:
