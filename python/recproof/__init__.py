@@ -19,6 +19,7 @@ _EXPORTS = {
     "audit": "api",
     "denoise": "api",
     "noise_study": "api",
+    "reproduce_dst_gan": "api",
     "load_result": "api",
 }
 _PACKAGES = ("attacks", "data", "defenses", "metrics", "models", "ops")

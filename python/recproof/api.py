@@ -115,6 +115,35 @@ def noise_study(
     return publish(NoiseStudy(load(ratings), **grid, seed=seed, seeds=seeds, jobs=options.jobs).run(options), options)
 
 
+def reproduce_dst_gan(
+    ratings: Any = "demo",
+    *,
+    preset: str = "quick",
+    models: Any = None,
+    negatives: int | None = None,
+    noise: bool = True,
+    defenses: Any = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    **run: Any,
+) -> Result:
+    """Rank with DST-AttentiveGAN, its comparisons and its ablations, and study how it denoises.
+
+    Args:
+        preset: "quick" has one seed, short cfgan and wganrs and two kinds of noise; "paper" has five seeds and all.
+        models: as in `audit`; by default the paper's table, the ablations and simple references.
+        negatives: rank each user's test items among this many unrated ones, instead of among all.
+        noise, defenses: whether to run `noise_study` too, and with which defenses. Its table is `tables["noise"]`.
+        seeds, seed, run: as in `audit`.
+    """
+    from recproof.experiments.dst_gan import DSTGANStudy  # It imports torch.
+
+    options = RunOptions(**run)
+    choices = {"preset": preset, "models": models, "negatives": negatives, "noise": noise, "defenses": defenses}
+    study = DSTGANStudy(load(ratings), **choices, seed=seed, seeds=seeds, jobs=options.jobs)
+    return publish(study.run(options), options)
+
+
 def load_result(folder: str | os.PathLike[str]) -> Result:
     """The result that a run or `Result.save` left in `folder`."""
     return dataclasses.replace(read_result(folder), render=render)

@@ -14,6 +14,7 @@ from recproof.errors import InputError
 COMMANDS = [
     "audit",
     "denoise",
+    "reproduce dst-gan",
     "reproduce noise",
     "bench",
     "list",

@@ -21,9 +21,9 @@ class AACF(HardBPR):
     pool: int = 400
     draws: int = 10
     temperature: float = 0.4
-    adversarial_rate: float = 1e-3
+    adversarial_rate: float = 3e-4
     critic_rate: float = 0.01
-    critic_penalty: float = 0.05
+    critic_penalty: float = 3.2  # Per rating: the published 0.05 is summed over a batch of 64, whose loss is a mean.
 
     def __post_init__(self) -> None:
         super().__post_init__()

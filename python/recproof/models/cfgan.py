@@ -51,8 +51,7 @@ class CFGAN(NeuralModel):
     critic_rate: float = 1e-3
     critic_batch_size: int = 256
     passes: int = 2
-    critic_passes: int = 1
-    rate: float = 1e-3
+    critic_passes: int = 2
     epochs: int = 250
     patience: int | None = 20
 

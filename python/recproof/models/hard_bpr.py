@@ -52,7 +52,7 @@ class HardBPR(NeuralModel):
 
     rank: int = 16
     candidates: int = 15
-    penalty: float = 0.05
+    penalty: float = 0.02
     rate: float = 0.01
 
     uses_values = False
