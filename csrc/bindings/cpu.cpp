@@ -1,4 +1,7 @@
 // What the CPU back ends have beyond the common kernels. Compiled once, for the baseline level.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "bindings/bindings.h"
 #include "core/count_ranks.h"
 #include "core/svd.h"
@@ -20,6 +23,14 @@ static py::list runnable_levels() {
   return levels;
 }
 
+// Faulting a large new output in by 4 KiB pages can cost more than the kernel that fills it. NumPy does this itself.
+static void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const uintptr_t skipped = -address % sysconf(_SC_PAGESIZE);
+  madvise(reinterpret_cast<void*>(address + skipped), bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
+
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
   bind(module, "fit_svd", fit_svd);
@@ -27,6 +38,7 @@ void bind_cpu(py::module_& module) {
   RP_BIND_BOTH(module, count_ranks_scores);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
+  module.def("advise_huge_pages", advise_huge_pages);
   module.def("runnable_levels", runnable_levels);
   module.def("thread_count", thread_count);
 }

@@ -31,26 +31,38 @@ struct NoiseSampler {
         t_square(noise.std * noise.std * (noise.df - 2)),
         t_rate(2 / noise.df) {}
 
-  // The top 24 bits of each word drive one source (the uniform gives one of its bits to the Laplace sign), and the
-  // four low bytes make two angles. The normal is Box-Muller; t is its polar analog (Bailey 1994), without rejection.
+  // Source k of an element, from its four random words. The top 24 bits of each word drive one source (the uniform
+  // gives one of its bits to the Laplace sign), and the four low bytes make two angles. The normal is Box-Muller; t is
+  // its polar analog (Bailey 1994), without rejection.
   template <class F>
-  RP_HD void draw(typename Lanes<F>::Bits index_low, uint32_t index_high, F (&sources)[kSources]) const {
+  RP_HD F source(int k, const typename Lanes<F>::Bits (&words)[4], F exponential) const {
     using Bits = typename Lanes<F>::Bits;
-    Bits words[4] = {index_low, Bits{} + index_high, Bits{}, Bits{}};
-    philox<F>(words, key);
-    sources[0] = mean + Lanes<F>::sqrt(normal_square * exponential<F>(words[0])) * sine<F>(words[0], words[1]);
-    sources[1] = low + uniform_step * (to_float<F>(words[1] >> 9) + 0.5f);
-    const Bits laplace = bit_cast<Bits>(laplace_scale * exponential<F>(words[2])) ^ (words[1] >> 8 << 31);
-    sources[2] = mean + bit_cast<F>(laplace);
-    const F t_radius = Lanes<F>::sqrt(t_square * expm1_positive(t_rate * exponential<F>(words[3])));
-    sources[3] = mean + t_radius * sine<F>(words[2], words[3]);
+    if (k == 0) return mean + Lanes<F>::sqrt(normal_square * exponential) * sine<F>(words[0], words[1]);
+    if (k == 1) return low + uniform_step * (to_float<F>(words[1] >> 9) + 0.5f);
+    if (k == 2) return mean + bit_cast<F>(bit_cast<Bits>(laplace_scale * exponential) ^ (words[1] >> 8 << 31));
+    return mean + Lanes<F>::sqrt(t_square * expm1_positive(t_rate * exponential)) * sine<F>(words[2], words[3]);
   }
 
-  template <class F>
-  RP_HD F mix(typename Lanes<F>::Bits index_low, uint32_t index_high, const float (&weights)[kSources]) const {
-    F z[kSources];
-    draw<F>(index_low, index_high, z);
-    return weights[0] * z[0] + weights[1] * z[1] + weights[2] * z[2] + weights[3] * z[3];
+  // Calls take(n, k, value) with each source of N elements, or vectors of them, whose counters are `first`,
+  // `first + step`, ... Each stage runs for all N before the next, so that their long chains overlap.
+  template <class F, int N, class Take>
+  RP_HD void draw(typename Lanes<F>::Bits first, uint32_t step, uint32_t counter_high, Take take) const {
+    using Bits = typename Lanes<F>::Bits;
+    Bits words[N][4] = {};
+    RP_UNROLL
+    for (int n = 0; n < N; ++n) words[n][0] = first + n * step, words[n][1] += counter_high;
+    philox_each<F, N>(words, key);
+    F exponentials[kSources][N];
+    RP_UNROLL
+    for (int k = kSources - 1; k >= 0; --k) {
+      RP_UNROLL
+      for (int n = 0; n < N; ++n) exponentials[k][n] = exponential<F>(words[n][k]);
+    }
+    RP_UNROLL
+    for (int k = kSources - 1; k >= 0; --k) {
+      RP_UNROLL
+      for (int n = 0; n < N; ++n) take(n, k, source<F>(k, words[n], exponentials[k][n]));
+    }
   }
 
  private:

@@ -4,6 +4,21 @@
 
 namespace recproof {
 
+// Calls visit(col, lanes, term) with the loss of each vector of a row against 0. The plain squared error is so cheap
+// that it gets a loop without the choice of loss.
+template <class T, class Visit>
+RP_HD void against_zero(const T* row, int64_t cols, Loss loss, Visit visit) {
+  constexpr Loss kPlain{LossKind::kMse, Activation::kNone};
+  int64_t col = 0;
+  if (loss.kind == kPlain.kind && loss.activation == kPlain.activation) {
+    for (; col + kLanes<T> <= cols; col += kLanes<T>) visit(col, kLanes<T>, kPlain(load(row + col), Vec<T>{}));
+  }
+  for (; col < cols; col += kLanes<T>) {
+    const int count = lanes_before<T>(col, cols);
+    visit(col, count, loss(load(row + col, count), Vec<T>{}));
+  }
+}
+
 template <class T>
 void masked_loss(Context&, const T* prediction, Target<T> target, Loss loss, double unobserved_weight, Reduced<T> out) {
   const Pattern& pattern = target.pattern;
@@ -16,10 +31,8 @@ void masked_loss(Context&, const T* prediction, Target<T> target, Loss loss, dou
       const T* predicted = prediction + r * pattern.cols;
       const Span row = pattern.row(r);
       unobserved += pattern.cols - row.size();
-      for (int64_t col = 0; everywhere && col < pattern.cols; col += kLanes<T>) {
-        const int count = lanes_before<T>(col, pattern.cols);
-        all_cells.add(first_lanes<T>(loss(load(predicted + col, count), Vec<T>{}).value, count));
-      }
+      against_zero(predicted, everywhere ? pattern.cols : 0, loss,
+                   [&](int64_t, int count, auto term) RP_INLINE { all_cells.add(first_lanes<T>(term.value, count)); });
       for (int64_t p = row.begin; p < row.end; p += kLanes<T>) {
         const int count = lanes_before<T>(p, row.end);
         const Vec<T> x = gather(predicted, pattern.indices + p, count), w = entry_weights(target.weights, p, count);
@@ -39,29 +52,31 @@ void masked_loss_backward(Context&, const T* prediction, Target<T> target, Loss 
                           const T* upstream, const T* factor, T* grad) {
   const Pattern& pattern = target.pattern;
   const T scale = *upstream * *factor, unobserved_scale = scale * unobserved_weight;
-  parallel_ranges(
-      pattern.rows, grain_for(16 * pattern.mean_row_size() + pattern.cols), [&](int64_t begin, int64_t end) {
-        for (int64_t r = begin; r < end; ++r) {
-          const T* predicted = prediction + r * pattern.cols;
-          T* slopes = grad + r * pattern.cols;
-          if (unobserved_weight == 0) {
-            std::fill_n(slopes, pattern.cols, T(0));
-          } else {
-            for (int64_t col = 0; col < pattern.cols; col += kLanes<T>) {
-              const int count = lanes_before<T>(col, pattern.cols);
-              store(slopes + col, unobserved_scale * loss(load(predicted + col, count), Vec<T>{}).slope, count);
-            }
-          }
-          const Span row = pattern.row(r);
-          for (int64_t p = row.begin; p < row.end; p += kLanes<T>) {
-            const int count = lanes_before<T>(p, row.end);
-            const Vec<T> slope =
-                scale * entry_weights(target.weights, p, count) *
-                loss(gather(predicted, pattern.indices + p, count), load(target.values + p, count)).slope;
-            for (int lane = 0; lane < count; ++lane) slopes[pattern.indices[p + lane]] = slope[lane];
-          }
-        }
-      });
+  parallel_ranges(pattern.rows, grain_for(16 * pattern.mean_row_size() + pattern.cols),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t r = begin; r < end; ++r) {
+                      const T* predicted = prediction + r * pattern.cols;
+                      T* slopes = grad + r * pattern.cols;
+                      if (unobserved_weight == 0) {
+                        // Not memset, whose string stores do not leave the row in the first cache level.
+                        for (int64_t col = 0; col < pattern.cols; col += kLanes<T>) {
+                          store(slopes + col, Vec<T>{}, lanes_before<T>(col, pattern.cols));
+                        }
+                      } else {
+                        against_zero(predicted, pattern.cols, loss, [=](int64_t col, int count, auto term) RP_INLINE {
+                          store(slopes + col, unobserved_scale * term.slope, count);
+                        });
+                      }
+                      const Span row = pattern.row(r);
+                      for (int64_t p = row.begin; p < row.end; p += kLanes<T>) {
+                        const int count = lanes_before<T>(p, row.end);
+                        const Vec<T> slope =
+                            scale * entry_weights(target.weights, p, count) *
+                            loss(gather(predicted, pattern.indices + p, count), load(target.values + p, count)).slope;
+                        for (int lane = 0; lane < count; ++lane) slopes[pattern.indices[p + lane]] = slope[lane];
+                      }
+                    }
+                  });
 }
 
 RP_INSTANTIATE(masked_loss);

@@ -20,6 +20,10 @@ RP_HD Vec<T> entry_weights(const T* weights, int64_t first, int count) {
 
 template <class T>
 RP_HD Vec<T> gather(const T* from, const int32_t* indices, int count) {
+  if (count == kLanes<T>) {
+    return [&]<size_t... L>(std::index_sequence<L...>)
+               RP_INLINE { return Vec<T>{from[indices[L]]...}; }(std::make_index_sequence<kLanes<T>>{});
+  }
 #if RP_VECTOR_BYTES == 64
   if constexpr (sizeof(T) == 4) {
     return _mm512_mask_i32gather_ps(Vec<T>{}, (1u << count) - 1, __m512i(load(indices, count)), from, 4);

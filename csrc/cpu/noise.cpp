@@ -7,7 +7,7 @@ namespace recproof {
 namespace {
 
 using Floats = Vec<float>;
-constexpr int L = kLanes<float>;
+constexpr int L = kLanes<float>, kTogether = kRegisters / 8;
 constexpr int64_t kGrain = 2048;  // divides 2^32, so the lanes of a vector share the counter's high word
 
 RP_HD Vec<uint32_t> counters(int64_t first) { return iota<uint32_t>() + static_cast<uint32_t>(first); }
@@ -26,8 +26,14 @@ void mixture_noise(Context&, Noise noise, const float* weights, int64_t count, f
   parallel_ranges(count, kGrain, [&](int64_t begin, int64_t end) {
     const NoiseSampler sampler(noise);
     const float w[kSources] = {weights[0], weights[1], weights[2], weights[3]};
-    for (int64_t i = begin; i < end; i += L) {
-      store(out + i, sampler.mix<Floats>(counters(i), i >> 32, w), lanes_before<float>(i, end));
+    for (int64_t i = begin; i < end; i += kTogether * L) {
+      Floats mixed[kTogether] = {};
+      sampler.draw<Floats, kTogether>(counters(i), L, i >> 32,
+                                      [&](int n, int k, Floats z) RP_INLINE { mixed[n] += w[k] * z; });
+      RP_UNROLL
+      for (int n = 0; n < kTogether; ++n) {
+        if (i + n * L < end) store(out + i + n * L, mixed[n], lanes_before<float>(i + n * L, end));
+      }
     }
   });
 }
@@ -35,11 +41,12 @@ void mixture_noise(Context&, Noise noise, const float* weights, int64_t count, f
 void mixture_noise_backward(Context&, Noise noise, const float* grad, int64_t count, float* weights_grad) {
   const SourceSums total = parallel_sum(count, kGrain, [&](int64_t begin, int64_t end) {
     const NoiseSampler sampler(noise);
-    Floats sums[kSources] = {}, sources[kSources];
-    for (int64_t i = begin; i < end; i += L) {
-      sampler.draw<Floats>(counters(i), i >> 32, sources);
-      const Floats upstream = load(grad + i, lanes_before<float>(i, end));
-      for (int k = 0; k < kSources; ++k) sums[k] += upstream * sources[k];
+    Floats sums[kSources] = {};
+    for (int64_t i = begin; i < end; i += kTogether * L) {
+      sampler.draw<Floats, kTogether>(counters(i), L, i >> 32, [&](int n, int k, Floats z) RP_INLINE {
+        const int64_t first = std::min(i + n * L, end);
+        sums[k] += z * load(grad + first, lanes_before<float>(first, end));
+      });
     }
     return SourceSums{{sum_lanes(sums[0]), sum_lanes(sums[1]), sum_lanes(sums[2]), sum_lanes(sums[3])}};
   });

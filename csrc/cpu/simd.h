@@ -65,10 +65,15 @@ struct Lanes<Vec<float>> {
     const Wide factor = Wide{} + b;
     const Bits even = Bits(RP_X86(mul_epu32)(Wide(a), factor));
     const Bits odd = Bits(RP_X86(mul_epu32)(RP_X86(srli_epi64)(Wide(a), 32), factor));
+#if RP_VECTOR_BYTES == 64
+    low = Bits(_mm512_mask_shuffle_epi32(Wide(even), 0xAAAA, Wide(odd), _MM_PERM_CCAA));
+    high = Bits(_mm512_mask_shuffle_epi32(Wide(odd), 0x5555, Wide(even), _MM_PERM_DDBB));
+#else
     [&]<size_t... L>(std::index_sequence<L...>) RP_INLINE {
       low = __builtin_shufflevector(even, odd, (L % 2 ? kLanes<float> + L - 1 : L)...);
       high = __builtin_shufflevector(even, odd, (L % 2 ? kLanes<float> + L : L + 1)...);
     }(std::make_index_sequence<kLanes<float>>{});
+#endif
   }
 #else
   static RP_HD Vec<float> sqrt(Vec<float> x) { return map_lanes(x, Lanes<float>::sqrt); }
@@ -170,7 +175,11 @@ struct WideSum {
 
   RP_HD void add(Vec<double> v) { lanes += v; }
   RP_HD void add(Vec<float> v) {
+#if RP_VECTOR_BYTES == 64  // GCC 12 would convert in quarters
+    lanes += _mm512_cvtps_pd(half<0>(v)) + _mm512_cvtps_pd(half<1>(v));
+#else
     lanes += __builtin_convertvector(half<0>(v), Vec<double>) + __builtin_convertvector(half<1>(v), Vec<double>);
+#endif
   }
   RP_HD double total() const { return sum_lanes(lanes); }
 };

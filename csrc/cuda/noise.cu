@@ -11,9 +11,8 @@ __global__ void __launch_bounds__(kThreads) noise_kernel(Noise noise, const floa
   const NoiseSampler sampler(noise);
   const float w[kSources] = {weights[0], weights[1], weights[2], weights[3]};
   for (int64_t i = grid_thread() * V; i < count; i += grid_threads() * V) {
-    Pack<float, V> values;
-    RP_UNROLL
-    for (int v = 0; v < V; ++v) values.at[v] = sampler.mix<float>(static_cast<uint32_t>(i) + v, i >> 32, w);
+    Pack<float, V> values{};
+    sampler.draw<float, V>(i, 1, i >> 32, [&](int v, int k, float z) { values.at[v] += w[k] * z; });
     values.store(out + i);
   }
 }
@@ -21,13 +20,11 @@ __global__ void __launch_bounds__(kThreads) noise_kernel(Noise noise, const floa
 __global__ void __launch_bounds__(kThreads)
     noise_backward_kernel(Noise noise, const float* grad, int64_t count, double* parts) {
   const NoiseSampler sampler(noise);
-  float own[kSources] = {}, sources[kSources];
+  float own[kSources] = {};
   RP_UNROLL_BY(2)
   for (int64_t i = grid_thread(); i < count; i += grid_threads()) {
     const float upstream = grad[i];
-    sampler.draw<float>(i, i >> 32, sources);
-    RP_UNROLL
-    for (int k = 0; k < kSources; ++k) own[k] += upstream * sources[k];
+    sampler.draw<float, 1>(i, 1, i >> 32, [&](int, int k, float z) { own[k] += upstream * z; });
   }
   double sums[kSources] = {own[0], own[1], own[2], own[3]};
   write_block_sums(sums, parts);

@@ -93,7 +93,7 @@ template <class T, int V, int Users>
 __global__ void __launch_bounds__(kThreads, 2)
     rank_products(const T* __restrict__ users, const T* __restrict__ items, int width, Pattern exclude,
                   ItemRanges ranges, Ranking<T> out) {
-  constexpr int kRun = 16 / sizeof(T), kDepth = 4 * kRun, kTileUsers = kWarps * Users;
+  constexpr int kRun = 16 / sizeof(T), kDepth = 2 * kRun, kTileUsers = kWarps * Users;
   constexpr int kUserRun = Users < kRun ? Users : kRun;
   RP_SHARED(T[2][kDepth][kTileUsers], user_tiles);
   RP_SHARED(T[2][kDepth][kTileItems], item_tiles);
@@ -103,9 +103,13 @@ __global__ void __launch_bounds__(kThreads, 2)
   const int own_users = lesser<int64_t>(Users, exclude.rows - warp_user);
   const Span range = ranges.own();
 
-  // Lane u keeps the state of the warp's user u.
-  T own_threshold = Candidate<T>::none().score;
-  Span own_cursor = lane < own_users ? excluded_from(exclude, warp_user + lane, range.begin) : Span{0, 0};
+  RP_SHARED(T[kTileUsers], all_thresholds);
+  RP_SHARED(Span[kTileUsers], all_cursors);
+  T* thresholds = all_thresholds + warp * Users;
+  Span* cursors = all_cursors + warp * Users;
+  if (lane < Users) thresholds[lane] = lane < own_users ? Candidate<T>::none().score : T(INFINITY);
+  if (lane < own_users) cursors[lane] = excluded_from(exclude, warp_user + lane, range.begin);
+  __syncwarp();
   for (int u = 0; u < own_users; ++u) WarpList<T>(out, ranges.list(warp_user + u)).clear();
 
   // A thread carries one item's kDepth factors, and one run of one user's, from global to shared memory.
@@ -155,28 +159,33 @@ __global__ void __launch_bounds__(kThreads, 2)
       }
     }
 
+    // Scores that matter wait in the thread's own shared memory, which frees the registers for ranking them.
+    T* waiting = dynamic_shared<T>() + threadIdx.x;
     uint32_t pending = 0;
     RP_UNROLL
     for (int u = 0; u < Users; ++u) {
-      pending |= any_above(sums[u], __shfl_sync(kWarpMask, own_threshold, u)) && u < own_users ? 1u << u : 0;
+      if (!any_above(sums[u], thresholds[u])) continue;
+      pending |= 1u << u;
+      RP_UNROLL
+      for (int n = 0; n < kPerLane; ++n) waiting[(u * kPerLane + n) * kThreads] = sums[u][n];
     }
     for (; pending; pending &= pending - 1) {
       const int user = __ffs(pending) - 1;
       T scores[kPerLane];
       RP_UNROLL
       for (int n = 0; n < kPerLane; ++n) {
-        scores[n] = sums[0][n];
-        RP_UNROLL
-        for (int u = 1; u < Users; ++u) scores[n] = u == user ? sums[u][n] : scores[n];
+        scores[n] = waiting[(user * kPerLane + n) * kThreads];
         if (first + tile_offset<kRun>(n) >= range.end) scores[n] = Candidate<T>::none().score;
       }
-      Span cursor{__shfl_sync(kWarpMask, own_cursor.begin, user), __shfl_sync(kWarpMask, own_cursor.end, user)};
+      Span cursor = cursors[user];
       drop_excluded<kRun>(scores, first, exclude.indices, cursor, barred[warp]);
-      const T threshold = WarpList<T>(out, ranges.list(warp_user + user))
-                              .offer(
-                                  scores, [&](int n) { return static_cast<int32_t>(first) + tile_offset<kRun>(n); },
-                                  __shfl_sync(kWarpMask, own_threshold, user));
-      if (lane == user) own_threshold = threshold, own_cursor = cursor;
+      const T threshold =
+          WarpList<T>(out, ranges.list(warp_user + user))
+              .offer(
+                  scores, [&](int n) { return static_cast<int32_t>(first) + tile_offset<kRun>(n); }, thresholds[user]);
+      __syncwarp();
+      if (lane == 0) thresholds[user] = threshold, cursors[user] = cursor;
+      __syncwarp();
     }
   }
 }
@@ -202,10 +211,11 @@ void top_k(Context& context, const T* users, const T* items, int64_t width, Patt
   const bool few = exclude.rows <= 2 * kWarps;
   const int64_t blocks = ceil_div(exclude.rows, kWarps * (few ? 1 : kUsers));
   const ItemRanges ranges(exclude.cols, out.k, std::max<int64_t>(1, 528 / blocks));
+  const Shape shape{blocks, kThreads, ranges.count, (few ? 1 : kUsers) * kPerLane * kThreads * sizeof(T)};
   rank_in_ranges(context, exclude.rows, ranges, out, [&](Ranking<T> lists) {
     with_pack<T>(width, {users, items}, [&](auto v) {
-      launch(context, few ? rank_products<T, v, 1> : rank_products<T, v, kUsers>, {blocks, kThreads, ranges.count},
-             users, items, width, exclude, ranges, lists);
+      launch(context, few ? rank_products<T, v, 1> : rank_products<T, v, kUsers>, shape, users, items, width, exclude,
+             ranges, lists);
     });
   });
 }

@@ -46,3 +46,10 @@ def outcome(call, inputs):
 
 def same(first, second):
     return all(torch.equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+if __name__ == "__main__":  # what `make gpu-check` runs under compute-sanitizer
+    for shape in [(12, 20, 8), (70, 1300, 37), (2100, 40, 64)]:
+        for call in CALLS.values():
+            outcome(call, Inputs("cuda", *shape))
+    torch.cuda.synchronize()

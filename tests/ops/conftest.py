@@ -37,7 +37,7 @@ def require_gpu():
 @pytest.fixture
 def poisoned_memory(monkeypatch):
     """New outputs and scratch start as garbage, so that an element which no kernel writes shows."""
-    for space in (_space.Space, _torch.Tensors):
+    for space in (_space.Space, _torch._Cpu, _torch._Cuda):
 
         def empty(self, shape, dtype, allocate=space.empty):
             array = allocate(self, shape, dtype)

@@ -7,9 +7,13 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from recproof.ops._torch import needs_gradient
-
-_ops = torch.ops.recproof
+from recproof.ops._torch import call, needs_gradient
+from recproof.ops.combine_evidence import _combine_evidence, _combine_evidence_backward
+from recproof.ops.masked_linear_loss import _masked_linear_loss, _masked_linear_loss_backward
+from recproof.ops.masked_loss import _masked_loss, _masked_loss_backward
+from recproof.ops.noise import _mixture_noise, _mixture_noise_backward
+from recproof.ops.sampled_linear import _sampled_linear
+from recproof.ops.spmm import _spmm
 
 
 class _Last(Function):
@@ -36,12 +40,12 @@ class _Noise(Function):
     def forward(ctx: Any, weights: Tensor, shape: list[int], key: Tensor | None, seed: int, settings: Any) -> Tensor:
         ctx.save_for_backward(key)
         ctx.seed, ctx.settings = seed, settings
-        return _ops.mixture_noise.default(weights, shape, key, seed, settings)
+        return call(_mixture_noise, weights, shape, key, seed, settings)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (key,) = ctx.saved_tensors
-        return _last(_ops.mixture_noise_backward.default, grad.contiguous(), key, ctx.seed, ctx.settings), *[None] * 4
+        return _last(call, _mixture_noise_backward, grad.contiguous(), key, ctx.seed, ctx.settings), *[None] * 4
 
 
 class _Spmm(Function):
@@ -58,7 +62,7 @@ class _Spmm(Function):
     ) -> Tensor:
         ctx.save_for_backward(values, dense if ctx.needs_input_grad[0] else None, indptr, indices, rows)
         ctx.cols, ctx.transpose = cols, transpose
-        return _ops.spmm.default(values, dense, indptr, indices, rows, cols, transpose)
+        return call(_spmm, values, dense, indptr, indices, rows, cols, transpose)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -81,7 +85,7 @@ class _SampledLinear(Function):
         ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, indptr: Tensor, indices: Tensor
     ) -> Tensor:
         ctx.save_for_backward(hidden, weight, indptr, indices)
-        return _ops.sampled_linear.default(hidden, weight, bias, indptr, indices)
+        return call(_sampled_linear, hidden, weight, bias, indptr, indices)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -100,7 +104,7 @@ class _SampledLinear(Function):
 class _MaskedLoss(Function):
     @staticmethod
     def forward(ctx: Any, prediction: Tensor, unobserved_weight: float, mean: bool, *against: Any) -> Tensor:
-        loss, factor = _ops.masked_loss.default(prediction, unobserved_weight, mean, *against)
+        loss, factor = call(_masked_loss, prediction, unobserved_weight, mean, *against)
         ctx.save_for_backward(prediction, factor, *against[:-2])
         ctx.unobserved_weight, ctx.numbers = unobserved_weight, against[-2:]
         return loss
@@ -109,7 +113,7 @@ class _MaskedLoss(Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         prediction, factor, *target = ctx.saved_tensors
         arguments = prediction, ctx.unobserved_weight, upstream, factor, *target, *ctx.numbers
-        return _last(_ops.masked_loss_backward.default, *arguments), *[None] * 9
+        return _last(call, _masked_loss_backward, *arguments), *[None] * 9
 
 
 class _MaskedLinearLoss(Function):
@@ -117,7 +121,7 @@ class _MaskedLinearLoss(Function):
     def forward(
         ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, with_slope: bool, mean: bool, *against: Any
     ) -> Tensor:
-        loss, factor, slope = _ops.masked_linear_loss.default(hidden, weight, bias, with_slope, mean, *against)
+        loss, factor, slope = call(_masked_linear_loss, hidden, weight, bias, with_slope, mean, *against)
         ctx.save_for_backward(hidden, weight, bias, factor, slope, *against[:-2])
         ctx.numbers = against[-2:]
         return loss
@@ -129,8 +133,9 @@ class _MaskedLinearLoss(Function):
         hidden_grad = _last(_scaled, slope, scale, hidden, weight, bias) if needs[0] else None
         weight_grad = bias_grad = None
         if needs[1] or needs[2]:
-            backward = _ops.masked_linear_loss_backward.default
-            weight_grad, bias_grad = _last(backward, hidden, weight, bias, scale, *target, *ctx.numbers)
+            weight_grad, bias_grad = _last(
+                call, _masked_linear_loss_backward, hidden, weight, bias, scale, *target, *ctx.numbers
+            )
         return hidden_grad, weight_grad, bias_grad if needs[2] else None, *[None] * 9
 
 
@@ -139,32 +144,32 @@ class CombineEvidence(Function):
     def forward(ctx: Any, reliable: Tensor, noisy: Tensor, rule: int) -> Tensor:
         ctx.save_for_backward(reliable, noisy)
         ctx.rule = rule
-        return _ops.combine_evidence.default(reliable, noisy, rule)
+        return call(_combine_evidence, reliable, noisy, rule)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return *_last(_ops.combine_evidence_backward.default, *ctx.saved_tensors, ctx.rule, upstream.contiguous()), None
+        return *_last(call, _combine_evidence_backward, *ctx.saved_tensors, ctx.rule, upstream.contiguous()), None
 
 
 def mixture_noise(*arguments: Any) -> Tensor:
-    return _Noise.apply(*arguments) if needs_gradient(arguments[0]) else _ops.mixture_noise.default(*arguments)
+    return _Noise.apply(*arguments) if needs_gradient(arguments[0]) else call(_mixture_noise, *arguments)
 
 
 def spmm(*arguments: Any) -> Tensor:
-    return _Spmm.apply(*arguments) if needs_gradient(*arguments[:2]) else _ops.spmm.default(*arguments)
+    return _Spmm.apply(*arguments) if needs_gradient(*arguments[:2]) else call(_spmm, *arguments)
 
 
 def sampled_linear(*arguments: Any) -> Tensor:
     if needs_gradient(*arguments[:3]):
         return _SampledLinear.apply(*arguments)
-    return _ops.sampled_linear.default(*arguments)
+    return call(_sampled_linear, *arguments)
 
 
 def masked_loss(*arguments: Any) -> Tensor:
-    return _MaskedLoss.apply(*arguments) if needs_gradient(arguments[0]) else _ops.masked_loss.default(*arguments)[0]
+    return _MaskedLoss.apply(*arguments) if needs_gradient(arguments[0]) else call(_masked_loss, *arguments)[0]
 
 
 def masked_linear_loss(*arguments: Any) -> Tensor:
     if needs_gradient(*arguments[:3]):
         return _MaskedLinearLoss.apply(*arguments)
-    return _ops.masked_linear_loss.default(*arguments)[0]
+    return call(_masked_linear_loss, *arguments)[0]

@@ -1,5 +1,6 @@
 """Runs the operators on tensors, and registers them with torch. Imported when the first tensor arrives."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -59,13 +60,40 @@ class Tensors(Space):
     def needs_gradient(self, *arrays: Array | None) -> bool:
         return needs_gradient(*arrays)
 
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if torch.is_grad_enabled():
+            arguments = tuple(a.detach() if isinstance(a, torch.Tensor) and a.requires_grad else a for a in arguments)
+        return call(function, *arguments)
+
+    def launch(self, kernel: str, *arguments: Any) -> None:
+        _running(self.device).launch(kernel, *arguments)
+
+
+class _Cpu(Tensors):
+    launch = Space.launch
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Array:
+        tensor = torch.empty(shape, dtype=_DTYPES[dtype], device=self.device)
+        if tensor.nbytes >= 1 << 22:
+            _native.cpu.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
+        return tensor
+
+
+class _Cuda(Tensors):
+    def launch(self, kernel: str, *arguments: Any) -> None:
+        # torch.cuda's public forms of these two calls would take longer than the launch.
+        index = self.device.index
+        if index == torch._C._cuda_getDevice():
+            getattr(_native.cuda(), kernel)(torch._C._cuda_getCurrentRawStream(index), self.scratch, *arguments)
+        else:
+            with torch.cuda.device(index):
+                self.launch(kernel, *arguments)
+
     def kept_transpose(self, indptr: Array, indices: Array, cols: int) -> tuple[Array, Array, Array] | None:
-        # The CUDA column walk passes over all columns for every 1,024 rows, which suits minibatches only.
-        if self.device.type != "cuda" or len(indptr) <= 2048:
+        # The column walk passes over all columns for every 1,024 rows, which suits minibatches only.
+        if len(indptr) <= 2048:
             return None
-        versions = (
-            (id(indptr), cols) if indices.is_inference() else (id(indptr), cols, indptr._version, indices._version)
-        )
+        versions = id(indptr), cols, *(() if indices.is_inference() else (indptr._version, indices._version))
         kept = _transposes.get(indices)
         if kept is None or kept[0] != versions:
             kept = versions, transpose(indptr, indices, cols)
@@ -73,34 +101,34 @@ class Tensors(Space):
                 _transposes[indices] = kept
         return kept[1]
 
-    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        if torch.is_grad_enabled():
-            arguments = tuple(a.detach() if isinstance(a, torch.Tensor) and a.requires_grad else a for a in arguments)
-        return getattr(torch.ops.recproof, function.__name__[1:]).default(*arguments)
 
-    def launch(self, kernel: str, *arguments: Any) -> None:
-        index = self.device.index
-        if self.device.type == "cpu":
-            super().launch(kernel, *arguments)
-        elif index == torch.cuda.current_device():
-            # torch.cuda.current_stream() would take longer than the launch.
-            getattr(_native.cuda(), kernel)(torch._C._cuda_getCurrentRawStream(index), self.scratch, *arguments)
-        else:
-            with torch.cuda.device(index):
-                self.launch(kernel, *arguments)
-
-
-class Shapes(Tensors):
+class _Shapes(Tensors):
     """Allocates outputs and launches nothing, for tracing."""
 
     def launch(self, kernel: str, *arguments: Any) -> None:
         pass
 
-    def kept_transpose(self, indptr: Array, indices: Array, cols: int) -> None:
-        return None
+
+@functools.cache
+def _running(device: torch.device) -> Tensors:
+    if device.type not in ("cpu", "cuda"):
+        raise InputError(f"recproof.ops runs on cpu and cuda, not on {device.type}")
+    return _Cpu(device) if device.type == "cpu" else _Cuda(device)
 
 
-def _entry(space: type[Tensors], function: Callable[..., Any]) -> Callable[..., Any]:
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run an operator: through torch's dispatcher when something may be tracing, else directly, in half the time."""
+    if (
+        torch.compiler.is_compiling()
+        or type(arguments[0]) not in (torch.Tensor, torch.nn.Parameter)
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._get_tracing_state()
+    ):
+        return getattr(torch.ops.recproof, function.__name__[1:]).default(*arguments)
+    return function(_running(arguments[0].device), *arguments)
+
+
+def _entry(space: Callable[[torch.device], Tensors], function: Callable[..., Any]) -> Callable[..., Any]:
     """An operator's first argument is a tensor, and gives its device."""
     return lambda *arguments: function(space(arguments[0].device), *arguments)
 
@@ -110,5 +138,5 @@ for _schema, _function in OPERATORS:
     _name = _function.__name__[1:]
     _library.define(_name + _schema, tags=(torch.Tag.needs_exact_strides,))
     for _key in ("CPU", "CUDA"):
-        _library.impl(_name, _entry(Tensors, _function), _key)
-    torch.library.register_fake(f"recproof::{_name}", _entry(Shapes, _function), lib=_library)
+        _library.impl(_name, _entry(_running, _function), _key)
+    torch.library.register_fake(f"recproof::{_name}", _entry(_Shapes, _function), lib=_library)

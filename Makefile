@@ -1,0 +1,85 @@
+PYTHON ?= python3
+# CMake definitions for the development build, such as CMAKE_DEFINES=RECPROOF_CUDA=OFF.
+CMAKE_DEFINES ?=
+
+BIN := .venv/bin
+NATIVE := $(shell find csrc tests/emulator -type f)
+CXX_SOURCES := $(filter-out %.txt,$(NATIVE))
+
+.PHONY: setup demo test test-full lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
+
+setup: .venv/installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# An editable install that also builds the CUDA emulator. It runs again when the native code changes.
+.venv/installed: pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install --quiet scikit-build-core pybind11
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[dev]' --config-settings=build-dir=build/editable \
+		$(addprefix --config-settings=cmake.define.,RECPROOF_EMULATOR=ON $(CMAKE_DEFINES))
+	touch $@
+
+demo: setup
+	$(BIN)/recproof audit demo --out out/demo --force
+
+test: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto
+
+test-full: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto -m ''
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: setup
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+wheel: setup
+	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+
+# The GPU check works offline, in $(PYTHON) as it is, on a wheel that it builds for the card and installs under build/.
+GPU := $(CURDIR)/build/gpu
+ON_GPU := PYTHONPATH=$(GPU)/site RECPROOF_REQUIRE_GPU=1
+RECPROOF := $(ON_GPU) $(PYTHON) -m recproof
+PYTEST := $(ON_GPU) OMP_NUM_THREADS=2 $(PYTHON) -m pytest --quiet -p no:cacheprovider
+SANITIZE := PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(ON_GPU) compute-sanitizer --error-exitcode 1 --kernel-name kns=recproof
+BENCH ?= --compiled
+
+# The timings come last, on a quiet card.
+gpu-check: gpu-build
+	$(MAKE) --jobs --keep-going --output-sync gpu-test gpu-sanitize gpu-commands
+	$(MAKE) gpu-bench
+
+gpu-build:
+	rm -rf $(GPU)/site $(GPU)/wheel $(GPU)/out
+	$(PYTHON) -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir $(GPU)/wheel . \
+		--config-settings=build-dir=$(GPU)/cmake --config-settings=cmake.define.RECPROOF_CUDA=ON \
+		--config-settings=cmake.define.RECPROOF_CUDA_ARCHITECTURES=native
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --target $(GPU)/site $(GPU)/wheel/*.whl
+	$(RECPROOF) doctor
+
+gpu-test:
+	$(PYTEST) tests/ops -k cuda --numprocesses=4
+
+gpu-sanitize:
+	@if ! command -v compute-sanitizer >/dev/null; then \
+		echo "compute-sanitizer is not on the PATH, so memory accesses and races were not checked"; \
+	elif $(SANITIZE) $(PYTHON) -c 'import torch; torch.ones(1).cuda()' 2>&1 | grep 'not supported'; then \
+		echo "compute-sanitizer cannot attach to this GPU, so memory accesses and races were not checked"; \
+	else \
+		$(SANITIZE) --tool memcheck $(PYTHON) -m tests.ops.calls && \
+		$(SANITIZE) --tool racecheck $(PYTHON) -m tests.ops.calls; \
+	fi
+
+gpu-commands:
+	$(PYTEST) tests/cli/test_cuda.py --numprocesses=4
+
+gpu-bench:
+	$(RECPROOF) bench --device cuda --out $(GPU)/bench.csv --force $(BENCH)

@@ -1,0 +1,47 @@
+"""Each command, briefly, on a GPU. `make gpu-check` runs this on generated data."""
+
+import numpy as np
+import pytest
+
+import recproof as rp
+from recproof import cli
+from recproof.attacks import ATTACKS
+from recproof.data import demo
+from recproof.defenses import DEFENSES
+from recproof.models import MODELS
+from tests.ops.conftest import require_gpu
+
+COMMANDS = [
+    "audit demo --seeds 1 --sizes 3% --attacks average,mdm-gansa-matched",
+    "denoise demo",
+]
+
+
+@pytest.fixture(autouse=True)
+def _gpu():
+    require_gpu()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_command(command, tmp_path):
+    out = tmp_path / ("out.csv" if command.startswith(("denoise", "scan")) else "out")
+    assert cli.run([*command.split(), "--device", "cuda", "--out", str(out)]) == 0
+    assert out.exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "registry", "name"),
+    [
+        pytest.param(kind, registry, name, id=f"{kind}-{name}")
+        for kind, registry in {"models": MODELS, "attacks": ATTACKS, "defenses": DEFENSES}.items()
+        for name in registry
+    ],
+)
+def test_method_gives_one_result(kind, registry, name):
+    grid = {"models": ["svd"], "attacks": ["average"], kind: [registry.tiny(name)]}
+    first, second = (
+        rp.audit(demo(60, 50, criteria=2), sizes=[0.1], targets=2, seeds=1, device="cuda", **grid).table
+        for _ in range(2)
+    )
+    assert np.isfinite(first["hit_rate"]).all()
+    assert first.equals(second)
