@@ -4,6 +4,8 @@
 
 #include "bindings/bindings.h"
 #include "core/count_ranks.h"
+#include "core/knn_predict.h"
+#include "core/neighbors.h"
 #include "core/svd.h"
 #include "cpu/parallel.h"
 
@@ -33,6 +35,8 @@ static void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused
 
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
+  bind(module, "neighbors", knn::neighbors);
+  bind(module, "knn_predict", knn::knn_predict);
   bind(module, "fit_svd", fit_svd);
   RP_BIND_BOTH(module, count_ranks);
   RP_BIND_BOTH(module, count_ranks_scores);

@@ -21,6 +21,14 @@ struct Lanes<float> {
   using Int = int32_t;
   static RP_HD float from_int(Int x) { return static_cast<float>(x); }
   static RP_HD float sqrt(float x) { return sqrtf(x); }
+  // a * b + c, rounded as its vector form rounds it, whatever the compiler would have contracted.
+  static RP_HD float multiply_add(float a, float b, float c) {
+#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMAF)
+    return fmaf(a, b, c);
+#else
+    return a * b + c;
+#endif
+  }
   static RP_HD void multiply_wide(Bits a, uint32_t b, Bits& high, Bits& low) {
     const uint64_t product = static_cast<uint64_t>(a) * b;
     high = static_cast<Bits>(product >> 32);

@@ -58,6 +58,13 @@ struct Lanes<Vec<float>> {
   using Bits = Vec<uint32_t>;
   using Int = Vec<int32_t>;
   static RP_HD Vec<float> from_int(Int x) { return __builtin_convertvector(x, Vec<float>); }
+  static RP_HD Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) {
+#ifdef __FMA__
+    return RP_X86(fmadd_ps)(a, b, c);
+#else
+    return a * b + c;
+#endif
+  }
 #ifdef RP_X86
   static RP_HD Vec<float> sqrt(Vec<float> x) { return RP_X86(sqrt_ps)(x); }
   static RP_HD void multiply_wide(Bits a, uint32_t b, Bits& high, Bits& low) {

@@ -4,20 +4,26 @@ from recproof.ops._native import resolve_device
 from recproof.ops.combine_evidence import combine_evidence
 from recproof.ops.csr import CSR
 from recproof.ops.dst_confidence import dst_confidence
+from recproof.ops.knn_predict import knn_predict
 from recproof.ops.masked_linear_loss import masked_linear_loss
 from recproof.ops.masked_loss import masked_loss
+from recproof.ops.neighbors import neighbors
 from recproof.ops.noise import mixture_noise
 from recproof.ops.sampled_linear import sampled_linear
+from recproof.ops.similarity import Similarity
 from recproof.ops.spmm import spmm
 from recproof.ops.top_k import top_k, top_k_scores
 
 __all__ = [
     "CSR",
+    "Similarity",
     "combine_evidence",
     "dst_confidence",
+    "knn_predict",
     "masked_linear_loss",
     "masked_loss",
     "mixture_noise",
+    "neighbors",
     "resolve_device",
     "sampled_linear",
     "spmm",
