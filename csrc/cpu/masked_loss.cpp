@@ -52,31 +52,27 @@ void masked_loss_backward(Context&, const T* prediction, Target<T> target, Loss 
                           const T* upstream, const T* factor, T* grad) {
   const Pattern& pattern = target.pattern;
   const T scale = *upstream * *factor, unobserved_scale = scale * unobserved_weight;
-  parallel_ranges(pattern.rows, grain_for(16 * pattern.mean_row_size() + pattern.cols),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t r = begin; r < end; ++r) {
-                      const T* predicted = prediction + r * pattern.cols;
-                      T* slopes = grad + r * pattern.cols;
-                      if (unobserved_weight == 0) {
-                        // Not memset, whose string stores do not leave the row in the first cache level.
-                        for (int64_t col = 0; col < pattern.cols; col += kLanes<T>) {
-                          store(slopes + col, Vec<T>{}, lanes_before<T>(col, pattern.cols));
-                        }
-                      } else {
-                        against_zero(predicted, pattern.cols, loss, [=](int64_t col, int count, auto term) RP_INLINE {
-                          store(slopes + col, unobserved_scale * term.slope, count);
-                        });
-                      }
-                      const Span row = pattern.row(r);
-                      for (int64_t p = row.begin; p < row.end; p += kLanes<T>) {
-                        const int count = lanes_before<T>(p, row.end);
-                        const Vec<T> slope =
-                            scale * entry_weights(target.weights, p, count) *
-                            loss(gather(predicted, pattern.indices + p, count), load(target.values + p, count)).slope;
-                        for (int lane = 0; lane < count; ++lane) slopes[pattern.indices[p + lane]] = slope[lane];
-                      }
-                    }
-                  });
+  const int64_t grain = grain_for(16 * pattern.mean_row_size() + pattern.cols);
+  parallel_ranges(pattern.rows, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t r = begin; r < end; ++r) {
+      const T* predicted = prediction + r * pattern.cols;
+      T* slopes = grad + r * pattern.cols;
+      if (unobserved_weight == 0) {
+        std::fill_n(slopes, pattern.cols, T(0));
+      } else {
+        against_zero(predicted, pattern.cols, loss, [=](int64_t col, int count, auto term) RP_INLINE {
+          store(slopes + col, unobserved_scale * term.slope, count);
+        });
+      }
+      const Span row = pattern.row(r);
+      for (int64_t p = row.begin; p < row.end; p += kLanes<T>) {
+        const int count = lanes_before<T>(p, row.end);
+        const Vec<T> slope = scale * entry_weights(target.weights, p, count) *
+                             loss(gather(predicted, pattern.indices + p, count), load(target.values + p, count)).slope;
+        for (int lane = 0; lane < count; ++lane) slopes[pattern.indices[p + lane]] = slope[lane];
+      }
+    }
+  });
 }
 
 RP_INSTANTIATE(masked_loss);

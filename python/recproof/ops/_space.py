@@ -103,6 +103,8 @@ NUMPY = Space()
 
 def _check_shape(array: Array, name: str, shape: tuple[int | None, ...]) -> None:
     found = array.shape
+    if found == shape:
+        return
     fits = len(found) == len(shape)
     for size, wanted in zip(found, shape, strict=False):
         fits = fits and (wanted is None or size == wanted)
@@ -115,8 +117,7 @@ def space_of(*arguments: Any) -> Space:
     """Tensors decide where a call runs, and must agree; its other arrays are copied there."""
     device = None
     for argument in arguments:
-        array = getattr(argument, "indptr", argument)
-        if is_tensor(array):
+        if argument is not None and is_tensor(array := getattr(argument, "indptr", argument)):
             if device is not None and array.device != device:
                 raise InputError(f"the arguments are on different devices: {device} and {array.device}")
             device = array.device
