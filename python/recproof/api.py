@@ -12,8 +12,9 @@ from recproof.data import load
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import judge
 from recproof.experiments.audit import Audit, choose_methods
-from recproof.experiments.files import check_output, to_csv, write_text
+from recproof.experiments.files import check_output
 from recproof.experiments.grid import RunOptions, derive_seed
+from recproof.experiments.large_csv import write_large_csv
 from recproof.experiments.noise import NoiseStudy
 from recproof.experiments.resources import admit
 from recproof.experiments.results import Result, read_result
@@ -87,7 +88,7 @@ def denoise(
     confidence, denoised, _ = judge(defense, ratings)
     frame = ratings.to_frame()[["user", "item", "rating"]].assign(confidence=confidence, denoised=denoised)
     if out is not None:
-        write_text(Path(out), to_csv(frame))
+        write_large_csv(Path(out), frame)
     return frame
 
 

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Measure how far fake accounts move items in a recommender's top 10.
 
-    By default SVD meets six heuristic attacks, two forms of MDM-GANSA and two controls.
+    By default SVD meets six heuristic attacks, MDM-GANSA and two controls.
     """
     import recproof
     from recproof.report import audit_summary as summary

@@ -26,7 +26,7 @@ from recproof.protocols import Attack, Defense, Intent, Method, Model
 
 CONTROLS = ("copy", "targets-only")
 HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
-DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", "mdm-gansa-matched", *CONTROLS)
+DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", *CONTROLS)
 KEYS = ("model", "attack", "intent", "size", "fakes", "defense")
 _SHARES = ("hit_rate", "audience_hit_rate", "target_ndcg", "ndcg", "precision")
 _BOUNDS = {
