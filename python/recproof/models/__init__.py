@@ -34,3 +34,5 @@ MODELS.add(
     "hard-bpr with synthetic ratings from a Wasserstein GAN",
     tiny=_PAIRWISE | {"iterations": 5, "samples": 500},
 )
+MODELS.add("user-knn", "knn:UserKNN", "The ratings of the most similar users", tiny={"k": 5})
+MODELS.add("item-knn", "knn:ItemKNN", "The user's own ratings of the most similar items", tiny={"k": 5})
