@@ -8,7 +8,7 @@ from recproof.data import demo
 from recproof.data.noise import corrupt
 from tests.doubles import rescaled
 
-ODD_IDS = {"00": "007", "01": "7", "02": "NA", "03": "=1+1", "04": "[bold]x"}
+ODD_IDS = {"00": "007", "01": "7", "02": "NA", "03": "=1+1", "04": "[bold]x", "05": 'Zoë, "Z"'}
 
 
 @pytest.fixture
@@ -63,6 +63,13 @@ def test_it_never_writes_over_its_input_nor_over_another_file_unasked(path, caps
 def test_errors_take_one_line(path, capsys, flags, message):
     assert run(["denoise", str(path), *flags]) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_a_file_that_cannot_be_written_is_an_error_and_leaves_nothing(path, capsys):
+    for out in path / "inside.csv", path.with_name("x" * 250):
+        assert run(["denoise", str(path), "--out", str(out)]) == 2
+        assert "cannot write" in capsys.readouterr().err
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_the_noise_study_prints_a_table_for_each_noise(path, capsys):

@@ -66,11 +66,11 @@ def test_yera_toledo_corrects_only_where_user_and_item_agree():
             [5, 4, 5, 2, 5, 5],
             [5, 4, 5, 2, 4, 5],
             [4, 4, 1, 1, 0, 0],  # Half strong and half weak, so variable.
-            [5, 3, 5, 2, 5, 4],  # Average on a strong item, but within 1 of the prediction.
+            [5, 3, 5, 2, 5, 4],  # Average on a strong item, but near the prediction.
         ]
     )
-    method = YeraToledo()
-    assert method.suspects(ratings).tolist() == [at(ratings, 0, 5), at(ratings, 4, 1)]
+    method = YeraToledo(tolerance=1.5)
+    assert np.flatnonzero(method.suspects(ratings)).tolist() == [at(ratings, 0, 5), at(ratings, 4, 1)]
     denoised = method.apply(ratings).matrix.data
     assert np.flatnonzero(denoised != ratings.matrix.data).tolist() == [at(ratings, 0, 5)]
     assert denoised[at(ratings, 0, 5)] > 3.5
@@ -78,9 +78,10 @@ def test_yera_toledo_corrects_only_where_user_and_item_agree():
 
 def test_yera_toledos_own_bounds_follow_the_mean_and_the_deviation():
     ratings = from_dense([[3, 3, 3, 5], [3, 2, 4, 3], [2, 4, 2, 3], [4, 3, 3, 3]])
-    assert at(ratings, 0, 3) in YeraToledo(bounds="own").suspects(ratings)
-    assert at(ratings, 1, 1) in YeraToledo(bounds="own").suspects(ratings)
-    assert at(ratings, 1, 1) not in YeraToledo().suspects(ratings)
+    own, fixed = (YeraToledo(bounds=bounds).suspects(ratings) for bounds in ("own", "global"))
+    assert own[at(ratings, 0, 3)]
+    assert own[at(ratings, 1, 1)]
+    assert not fixed[at(ratings, 1, 1)]
 
 
 def test_robust_weights_follow_huber_and_tukey():

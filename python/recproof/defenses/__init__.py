@@ -15,6 +15,8 @@ DEFENSES.add(
 )
 DEFENSES.add("residual", "residual:Residual", "Weights ratings by their distance from user and item biases")
 DEFENSES.add("majority", "majority:Majority", "Weights ratings by the DST-AttentiveGAN paper's confidence")
+DEFENSES.add("omahony", "omahony:OMahony", "Drops ratings far from their neighbors' prediction", tiny={"folds": 3})
+DEFENSES.add("yera-toledo", "yera_toledo:YeraToledo", "Corrects ratings that contradict their user and their item")
 DEFENSES.add("robust-mf", "robust_mf:RobustMF", "Weights ratings as a Huber-loss factor model does", tiny={"sweeps": 2})
 DEFENSES.add("dst-gan", "dst_gan:DSTGANDenoiser", "Replaces ratings by the GAN's reconstruction", tiny={"epochs": 1})
 DEFENSES.add(

@@ -1,10 +1,11 @@
 """Defenses that judge each rating."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from recproof.data import Ratings
+from recproof.data import Ratings, fold_labels
 from recproof.protocols import Defense
 
 
@@ -62,6 +63,12 @@ def judge(defense: Defense, ratings: Ratings) -> Judgment:
     defended = defense.apply(ratings)
     confidence = np.ones(ratings.nnz, np.float32) if defended.weights is None else defended.weights
     return Judgment(confidence, defended.matrix.data, defended)
+
+
+def held_out(ratings: Ratings, folds: int, seed: int) -> Iterator[np.ndarray]:
+    """A mask for each fold of the ratings, or for each rating if those are fewer."""
+    labels = fold_labels(max(ratings.nnz, folds), folds, seed=seed)[: ratings.nnz]
+    return (held for fold in range(folds) if (held := labels == fold).any())
 
 
 def robust_spread(errors: np.ndarray) -> float:

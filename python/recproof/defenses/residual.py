@@ -3,8 +3,8 @@
 import numpy as np
 
 from recproof import ops
-from recproof.data import Ratings, fold_labels
-from recproof.defenses.denoiser import Denoiser, Opinion, robust_spread
+from recproof.data import Ratings
+from recproof.defenses.denoiser import Denoiser, Opinion, held_out, robust_spread
 
 _PASSES, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15, 10
 _CONTEXT_MASS = 0.3
@@ -27,7 +27,7 @@ class Residual(Denoiser):
         self.require(self.folds > 1, "it needs at least two folds")
 
     def memory(self, users: int, items: int, ratings: int) -> int:
-        return (60 + 8 * self.folds) * ratings
+        return 100 * ratings
 
     def _judge(self, ratings: Ratings) -> Opinion:
         given = ratings.matrix.data
@@ -48,9 +48,7 @@ class Residual(Denoiser):
         predicted = np.full(ratings.nnz, 3, np.float32)
         if ratings.nnz == 1:
             return predicted
-        labels = fold_labels(ratings.nnz, min(self.folds, ratings.nnz), seed=self.seed)
-        for fold in range(labels.max() + 1):
-            held = labels == fold
+        for held in held_out(ratings, self.folds, self.seed):
             train = ratings.keep(~held)
             mean = train.matrix.data.mean()
             centered = train.with_values(train.matrix.data - mean).matrix

@@ -28,17 +28,17 @@ class YeraToledo(Denoiser):
         self.require(self.tolerance >= 0 and self.k > 0, "tolerance cannot be negative, and k must be positive")
 
     def suspects(self, ratings: Ratings) -> np.ndarray:
-        """The positions of the suspect ratings."""
+        """Which ratings are suspect."""
         given = ratings.standard.matrix.data
         (rating, user), (_, item) = (self._classes(given, owner) for owner in (ratings.rows, ratings.matrix.indices))
-        return np.flatnonzero((user == item) & (user != _VARIABLE) & (rating != user))
+        return (user == item) & (user != _VARIABLE) & (rating != user)
 
     def _judge(self, ratings: Ratings) -> Opinion:
         given, suspects = ratings.matrix.data, self.suspects(ratings)
-        predicted = neighbor_predictions(ratings, suspects, self.k)
+        predicted = neighbor_predictions(ratings, ratings.keep(suspects), self.k)
         far = np.abs(predicted - given[suspects]) > self.tolerance
         denoised = given.copy()
-        denoised[suspects[far]] = predicted[far]
+        denoised[suspects] = np.where(far, predicted, given[suspects])
         return Opinion(1 - np.abs(denoised - given) / 4, denoised)
 
     def _classes(self, given: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -187,16 +187,16 @@ def _with_effects(table: pd.DataFrame) -> pd.DataFrame:
     """The table with `cost` on clean data, `won_back` under noise, and `lift_removed` under an attack.
 
     `cost` is the relative rise in RMSE. `won_back` is the share of the RMSE lost to the noise that the defense regains,
-    and `lift_removed` the same for the targets' hit rate. Both divide by the mean loss over the seeds, and are empty
-    where that is too small to divide by: under 0.2% of the RMSE, or 0.01 of the hit rate.
+    and `lift_removed` the same for the targets' hit rate. Both are empty where too little was lost to divide by: under
+    0.2% of the RMSE, or 0.01 of the hit rate.
     """
 
-    def regained(name: str, least: Any) -> pd.Series:
-        lost = (table[f"noisy_{name}"] - table[f"clean_{name}"]).groupby([table[key] for key in KEYS]).transform("mean")
+    def regained(name: str, least: float | pd.Series) -> pd.Series:
+        lost = table[f"noisy_{name}"] - table[f"clean_{name}"]
         return (table[f"noisy_{name}"] - table[name]) / lost.where(lost >= least)
 
     return table.assign(
         cost=(table["rmse"] / table["clean_rmse"] - 1).where(table["kind"] == CLEAN),
-        won_back=regained("rmse", 0.002 * table["clean_rmse"].mean()),
+        won_back=regained("rmse", 0.002 * table["clean_rmse"]),
         lift_removed=regained("hit_rate", 0.01),
     )
