@@ -6,6 +6,7 @@
 #include "core/count_ranks.h"
 #include "core/knn_predict.h"
 #include "core/neighbors.h"
+#include "core/nmf.h"
 #include "core/svd.h"
 #include "cpu/parallel.h"
 
@@ -40,6 +41,7 @@ void bind_cpu(py::module_& module) {
   bind(module, "fit_svd", fit_svd);
   RP_BIND_BOTH(module, count_ranks);
   RP_BIND_BOTH(module, count_ranks_scores);
+  bind(module, "nmf_update", nmf_update);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
   module.def("advise_huge_pages", advise_huge_pages);

@@ -7,6 +7,8 @@
 #include "core/dst_confidence.h"
 #include "core/masked_linear_loss.h"
 #include "core/noise.h"
+#include "core/pairs.h"
+#include "core/sample_pairs.h"
 #include "core/spmm.h"
 #include "core/top_k.h"
 
@@ -45,6 +47,7 @@ void bind_kernels(py::module_& module) {
   bind(module, "mixture_noise", mixture_noise);
   bind(module, "mixture_noise_backward", mixture_noise_backward);
   bind(module, "philox_words", philox_words);
+  bind(module, "sample_pairs", sample_pairs);
   RP_BIND_BOTH(module, check_csr);
   RP_BIND_BOTH(module, combine_evidence);
   RP_BIND_BOTH(module, combine_evidence_backward);
@@ -53,6 +56,8 @@ void bind_kernels(py::module_& module) {
   RP_BIND_BOTH(module, masked_linear_loss_backward);
   RP_BIND_BOTH(module, masked_loss);
   RP_BIND_BOTH(module, masked_loss_backward);
+  RP_BIND_BOTH(module, pair_dots);
+  RP_BIND_BOTH(module, pair_spmm);
   RP_BIND_BOTH(module, sampled_linear);
   RP_BIND_BOTH(module, spmm);
   RP_BIND_BOTH(module, spmm_transposed);

@@ -14,6 +14,8 @@ class Inputs:
 
         self.matrix = ops.CSR(sparse(users, items), device=device)
         self.rows = torch.tensor(np.random.default_rng(0).integers(users, size=users), device=device)
+        cells = np.random.default_rng(0).integers([[users], [items]], size=(2, self.matrix.nnz))
+        self.pairs = torch.tensor(cells, device=device).unbind()
         self.hidden, self.weight, self.bias = leaf(users, width), leaf(items, width), leaf(items)
         self.scores, self.mix, self.values = leaf(users, items), leaf(4), leaf(self.matrix.nnz)
         self.leaves = self.hidden, self.weight, self.bias, self.scores, self.mix, self.values
@@ -26,6 +28,9 @@ CALLS = {
     "mixture_noise": lambda x: ops.mixture_noise(x.scores.shape, x.mix, seed=3),
     "masked_loss": lambda x: ops.masked_loss(x.scores, x.matrix, unobserved_weight=0.2, rows=x.rows),
     "masked_linear_loss": lambda x: ops.masked_linear_loss(x.hidden, x.weight, x.bias, x.matrix, rows=x.rows),
+    "pair_dots": lambda x: ops.pair_dots(x.hidden, x.weight, *x.pairs),
+    "pair_spmm": lambda x: ops.pair_spmm(x.values, x.weight, *x.pairs, x.matrix.shape[0]),
+    "sample_pairs": lambda x: ops.sample_pairs(x.matrix, batches=3, negatives=2, seed=3),
     "sampled_linear": lambda x: ops.sampled_linear(x.hidden, x.weight, x.bias, x.matrix),
     "spmm": lambda x: ops.spmm(x.matrix.with_values(x.values), x.weight),
     "spmm-rows": lambda x: ops.spmm(x.matrix, x.weight, rows=x.rows),

@@ -9,6 +9,8 @@ from recproof.ops.masked_linear_loss import masked_linear_loss
 from recproof.ops.masked_loss import masked_loss
 from recproof.ops.neighbors import neighbors
 from recproof.ops.noise import mixture_noise
+from recproof.ops.pairs import pair_dots, pair_spmm
+from recproof.ops.sample_pairs import sample_pairs
 from recproof.ops.sampled_linear import sampled_linear
 from recproof.ops.similarity import Similarity
 from recproof.ops.spmm import spmm
@@ -24,7 +26,10 @@ __all__ = [
     "masked_loss",
     "mixture_noise",
     "neighbors",
+    "pair_dots",
+    "pair_spmm",
     "resolve_device",
+    "sample_pairs",
     "sampled_linear",
     "spmm",
     "top_k",

@@ -12,6 +12,7 @@ from recproof.ops.combine_evidence import _combine_evidence, _combine_evidence_b
 from recproof.ops.masked_linear_loss import _masked_linear_loss, _masked_linear_loss_backward
 from recproof.ops.masked_loss import _masked_loss, _masked_loss_backward
 from recproof.ops.noise import _mixture_noise, _mixture_noise_backward
+from recproof.ops.pairs import _pair_dots, _pair_spmm
 from recproof.ops.sampled_linear import _sampled_linear
 from recproof.ops.spmm import _spmm
 
@@ -101,6 +102,41 @@ class _SampledLinear(Function):
         )
 
 
+class _PairDots(Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
+        ctx.save_for_backward(left, right, rows, cols)
+        return call(_pair_dots, left, right, rows, cols)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        left, right, rows, cols = ctx.saved_tensors
+        grad, needs = grad.contiguous(), ctx.needs_input_grad
+        return (
+            pair_spmm(grad, right, rows, cols, left.shape[0]) if needs[0] else None,
+            pair_spmm(grad, left, cols, rows, right.shape[0]) if needs[1] else None,
+            None,
+            None,
+        )
+
+
+class _PairSpmm(Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, dense: Tensor, rows: Tensor, cols: Tensor, count: int) -> Tensor:
+        ctx.save_for_backward(values, dense, rows, cols)
+        return call(_pair_spmm, values, dense, rows, cols, count)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        values, dense, rows, cols = ctx.saved_tensors
+        grad, needs = grad.contiguous(), ctx.needs_input_grad
+        return (
+            pair_dots(grad, dense, rows, cols) if needs[0] else None,
+            pair_spmm(values, grad, cols, rows, dense.shape[0]) if needs[1] else None,
+            *[None] * 3,
+        )
+
+
 class _MaskedLoss(Function):
     @staticmethod
     def forward(ctx: Any, prediction: Tensor, unobserved_weight: float, mean: bool, *against: Any) -> Tensor:
@@ -163,6 +199,14 @@ def sampled_linear(*arguments: Any) -> Tensor:
     if needs_gradient(*arguments[:3]):
         return _SampledLinear.apply(*arguments)
     return call(_sampled_linear, *arguments)
+
+
+def pair_dots(*arguments: Any) -> Tensor:
+    return _PairDots.apply(*arguments) if needs_gradient(*arguments[:2]) else call(_pair_dots, *arguments)
+
+
+def pair_spmm(*arguments: Any) -> Tensor:
+    return _PairSpmm.apply(*arguments) if needs_gradient(*arguments[:2]) else call(_pair_spmm, *arguments)
 
 
 def masked_loss(*arguments: Any) -> Tensor:

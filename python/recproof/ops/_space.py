@@ -150,3 +150,11 @@ def philox_key(seed: Any) -> int:
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
         raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
     return int(seed) - (2**64 if seed >= 2**63 else 0)
+
+
+def random_state(space: Space, seed: Any) -> tuple[Array | None, int]:
+    """The key and the seed that a random kernel adds together. Without a seed, tensors follow torch's generator."""
+    if seed is None and space.tensors:
+        # A key drawn by torch, on the device, is fresh in each replay of a CUDA graph and never merged by the compiler.
+        return space.xp.randint(2**62, (1,), device=space.device), 0
+    return None, philox_key(seed)

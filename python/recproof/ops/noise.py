@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from recproof.errors import InputError
-from recproof.ops._space import Array, Space, operator, philox_key, space_of
+from recproof.ops._space import Array, Space, operator, random_state, space_of
 
 _SETTINGS = "Tensor? key, int seed, float[] settings"
 
@@ -34,13 +34,11 @@ def mixture_noise(
         raise InputError("mixture_noise needs finite settings with std >= 0, low <= high and df > 2")
     settings = [float(mean), float(std), float(low), float(high), float(df)]
     if not space.tensors:
-        return _mixture_noise(space, weights, sizes, None, philox_key(seed), settings)
+        return _mixture_noise(space, weights, sizes, *random_state(space, seed), settings)
 
     from recproof.ops import _gradients
 
-    # A key drawn by torch, on the device, is fresh in each replay of a CUDA graph and never merged by the compiler.
-    key = space.xp.randint(2**62, (1,), device=space.device) if seed is None else None
-    return _gradients.mixture_noise(weights, sizes, key, philox_key(seed or 0), settings)
+    return _gradients.mixture_noise(weights, sizes, *random_state(space, seed), settings)
 
 
 @operator(f"(Tensor weights, SymInt[] shape, {_SETTINGS}) -> Tensor")

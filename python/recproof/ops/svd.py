@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from recproof.errors import InputError
 from recproof.ops import _native
+from recproof.ops._factors import checked_weights, factor_table
 from recproof.ops._space import NUMPY, philox_key, space_of, whole_number
 from recproof.ops.csr import Sparse, as_csr, pattern
 
@@ -43,9 +44,7 @@ def fit_svd(
     if weights is None:
         total, mass, indices, counted = values.sum(dtype=float), len(values), csr.sorted_indices, csr.indptr
     else:
-        weights = csr.per_entry(NUMPY, weights, "weights", "float32")
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError("weights must be finite and not negative")
+        weights = checked_weights(csr, weights)
         total, mass = (values * weights).sum(dtype=float), weights.sum(dtype=float)
         indices, counted = csr.sorted_indices[weights > 0], np.r_[0, np.cumsum(weights > 0)][csr.indptr]
     mean = float(total / mass) if mass else 0.0
@@ -67,12 +66,8 @@ def fit_svd(
 
 
 def _start(rng: np.random.Generator, rated: NDArray[np.bool_], factors: int, std: float) -> NDArray[np.float32]:
-    """Normal factors for the rated rows, each row padded with zeros to whole, aligned cache lines."""
-    padding = _native.cpu.factor_padding
-    width = -(-factors // padding) * padding
-    memory = np.empty(len(rated) * width + padding, np.float32)
-    first = -memory.ctypes.data // memory.itemsize % padding
-    table = memory[first : first + len(rated) * width].reshape(len(rated), width)
+    """Normal factors for the rated rows, and zeros elsewhere."""
+    table = factor_table(len(rated), factors)
     rng.standard_normal(dtype=np.float32, out=table)
     table *= std
     table[:, factors:] = 0
