@@ -5,8 +5,15 @@ from recproof.registry import Registry
 
 MODELS = Registry(Model, __name__)
 MODELS.add("svd", "svd:SVD", "Biased matrix factorization by SGD", tiny={"rank": 4, "epochs": 5})
+MODELS.add("nmf", "nmf:NMF", "Non-negative matrix factorization", tiny={"rank": 4, "epochs": 6})
 MODELS.add("popularity", "popularity:Popularity", "The most-rated items, the same for everyone")
 MODELS.add("ease", "ease:EASE", "Closed-form item-to-item regression", tiny={"penalty": 5.0})
+
+_SAMPLED = {"epochs": 2, "rank": 4}
+MODELS.add("bpr", "bpr:BPR", "Pairwise ranking factorization", tiny=_SAMPLED)
+MODELS.add("neumf", "neumf:NeuMF", "Factorization beside a multilayer perceptron", tiny=_SAMPLED)
+MODELS.add("ngcf", "ngcf:NGCF", "A neural network on the user-item graph", tiny=_SAMPLED | {"layers": 2})
+MODELS.add("lightgcn", "lightgcn:LightGCN", "Embeddings smoothed over the user-item graph", tiny=_SAMPLED)
 
 _BRIEF = {"epochs": 3, "batch_size": 16}
 _DST = _BRIEF | {"attention": 4, "width": 8, "critic_widths": (8, 4)}
