@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bindings/bindings.h"
+#include "core/aggregate.h"
 #include "core/count_ranks.h"
 #include "core/knn_predict.h"
 #include "core/neighbors.h"
@@ -39,6 +40,7 @@ void bind_cpu(py::module_& module) {
   bind(module, "neighbors", knn::neighbors);
   bind(module, "knn_predict", knn::knn_predict);
   bind(module, "fit_svd", fit_svd);
+  bind(module, "group_rows", group_rows);
   RP_BIND_BOTH(module, count_ranks);
   RP_BIND_BOTH(module, count_ranks_scores);
   bind(module, "nmf_update", nmf_update);

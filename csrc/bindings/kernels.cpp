@@ -2,9 +2,11 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.h"
+#include "core/aggregate.h"
 #include "core/combine_evidence.h"
 #include "core/csr.h"
 #include "core/dst_confidence.h"
+#include "core/kmeans.h"
 #include "core/masked_linear_loss.h"
 #include "core/noise.h"
 #include "core/pairs.h"
@@ -48,10 +50,12 @@ void bind_kernels(py::module_& module) {
   bind(module, "mixture_noise_backward", mixture_noise_backward);
   bind(module, "philox_words", philox_words);
   bind(module, "sample_pairs", sample_pairs);
+  RP_BIND_BOTH(module, aggregate);
   RP_BIND_BOTH(module, check_csr);
   RP_BIND_BOTH(module, combine_evidence);
   RP_BIND_BOTH(module, combine_evidence_backward);
   RP_BIND_BOTH(module, dense_rows);
+  RP_BIND_BOTH(module, kmeans);
   RP_BIND_BOTH(module, masked_linear_loss);
   RP_BIND_BOTH(module, masked_linear_loss_backward);
   RP_BIND_BOTH(module, masked_loss);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/math.h"
@@ -174,6 +175,41 @@ RP_HD auto sum_lanes(V v) {
   } else {
     return sum_lanes(half<0>(v) + half<1>(v));
   }
+}
+
+// For lanes without NaN.
+template <class V>
+RP_HD auto least_lane(V v) {
+  if constexpr (sizeof v == 2 * sizeof v[0]) {
+    return lesser(v[0], v[1]);
+  } else {
+    return least_lane(lesser(half<0>(v), half<1>(v)));
+  }
+}
+
+// The lanes in double precision, in one vector or two.
+RP_HD auto widen(Vec<double> v) { return std::array{v}; }
+RP_HD auto widen(Vec<float> v) {
+  const auto wide = __builtin_convertvector(v, VectorOf<double, 2 * RP_VECTOR_BYTES>::type);
+  std::array<Vec<double>, 2> halves;
+  memcpy(&halves, &wide, sizeof wide);
+  return halves;
+}
+
+// Transposes a square of N vectors with N lanes, by interleaving its halves log2(N) times.
+template <class V, size_t N>
+RP_HD void transpose(V (&tile)[N]) {
+  [&]<size_t... L>(std::index_sequence<L...>) RP_INLINE {
+    RP_UNROLL
+    for (size_t round = 1; round < N; round *= 2) {
+      const V old[] = {tile[L]...};
+      RP_UNROLL
+      for (size_t n = 0; n < N / 2; ++n) {
+        tile[2 * n] = __builtin_shufflevector(old[n], old[n + N / 2], (L / 2 + L % 2 * N)...);
+        tile[2 * n + 1] = __builtin_shufflevector(old[n], old[n + N / 2], (N / 2 + L / 2 + L % 2 * N)...);
+      }
+    }
+  }(std::make_index_sequence<N>{});
 }
 
 // A running sum of vectors, kept in double precision.

@@ -59,6 +59,18 @@ void zero(Context& context, T* memory, int64_t count) {
   if (count) check(cudaMemsetAsync(memory, 0, count * sizeof(T), static_cast<cudaStream_t>(context.stream)));
 }
 
+// Waits for the stream and copies a value to the host, unless a graph is being captured: then it returns false.
+template <class T>
+bool fetch(Context& context, const T* from, T& to) {
+  const auto stream = static_cast<cudaStream_t>(context.stream);
+  cudaStreamCaptureStatus status;
+  check(cudaStreamIsCapturing(stream, &status));
+  if (status != cudaStreamCaptureStatusNone) return false;
+  check(cudaMemcpyAsync(&to, from, sizeof to, cudaMemcpyDeviceToHost, stream));
+  check(cudaStreamSynchronize(stream));
+  return true;
+}
+
 constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / 32;
 

@@ -14,6 +14,22 @@ RP_DEVICE T warp_sum(T value, int lanes = 32) {
   return value;
 }
 
+// Every lane gets all lanes' structs combined by their merge(), which must not depend on the order.
+template <class Value>
+RP_DEVICE Value warp_merge(Value value) {
+  RP_UNROLL
+  for (int step = 16; step > 0; step /= 2) {
+    int32_t words[sizeof value / 4];
+    memcpy(words, &value, sizeof value);
+    RP_UNROLL
+    for (int32_t& word : words) word = __shfl_xor_sync(kWarpMask, word, step);
+    Value other;
+    memcpy(&other, words, sizeof other);
+    value.merge(other);
+  }
+  return value;
+}
+
 // Every lane gets the sum over the lanes up to and including itself.
 template <class T>
 RP_DEVICE T warp_prefix_sum(T value) {

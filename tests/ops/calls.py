@@ -13,6 +13,7 @@ class Inputs:
             return torch.tensor(normal(*shape, seed=sum(shape)), device=device, requires_grad=True)
 
         self.matrix = ops.CSR(sparse(users, items), device=device)
+        self.groups = ops.CSR(sparse(5, users, 0.4), device=device)
         self.rows = torch.tensor(np.random.default_rng(0).integers(users, size=users), device=device)
         cells = np.random.default_rng(0).integers([[users], [items]], size=(2, self.matrix.nnz))
         self.pairs = torch.tensor(cells, device=device).unbind()
@@ -22,6 +23,10 @@ class Inputs:
 
 
 CALLS = {
+    "aggregate": lambda x: ops.aggregate(x.scores, x.groups, "average"),
+    "aggregate-borda": lambda x: ops.aggregate(x.scores, x.groups, "borda"),
+    "aggregate-most-respected": lambda x: ops.aggregate(x.scores, x.groups, "most-respected"),
+    "kmeans": lambda x: ops.kmeans(x.matrix, min(100, x.matrix.shape[0] // 3), max_iter=8, seed=3),
     "combine_evidence": lambda x: ops.combine_evidence(x.weight.T.sigmoid() / 2, x.weight.T.cos() ** 2 / 2).confidence,
     "dst_confidence": lambda x: (ops.dst_confidence(x.matrix), ops.dst_confidence(x.matrix, rows=x.rows)),
     "dense": lambda x: x.matrix.dense(x.rows),

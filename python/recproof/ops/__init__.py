@@ -1,9 +1,11 @@
 """Fast sparse primitives for NumPy, SciPy and torch. Importing them does not import torch."""
 
 from recproof.ops._native import resolve_device
+from recproof.ops.aggregate import STRATEGIES, aggregate
 from recproof.ops.combine_evidence import combine_evidence
 from recproof.ops.csr import CSR
 from recproof.ops.dst_confidence import dst_confidence
+from recproof.ops.kmeans import kmeans
 from recproof.ops.knn_predict import knn_predict
 from recproof.ops.masked_linear_loss import masked_linear_loss
 from recproof.ops.masked_loss import masked_loss
@@ -18,9 +20,12 @@ from recproof.ops.top_k import top_k, top_k_scores
 
 __all__ = [
     "CSR",
+    "STRATEGIES",
     "Similarity",
+    "aggregate",
     "combine_evidence",
     "dst_confidence",
+    "kmeans",
     "knn_predict",
     "masked_linear_loss",
     "masked_loss",
