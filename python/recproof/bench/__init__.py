@@ -16,6 +16,8 @@ PRIMITIVES = {
     "masked_linear_loss": "losses",
     "sampled_linear": "products",
     "spmm": "products",
+    "kmeans": "kmeans",
+    "aggregate": "aggregate",
     "top_k": "top_k",
     "top_k_scores": "top_k",
     "dst_confidence": "evidence",
