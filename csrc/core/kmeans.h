@@ -49,7 +49,14 @@ struct SumScale {
     scale = ldexp(1.0, shift), unit = ldexp(1.0, -shift);
   }
   RP_HD int64_t of(double value) const { return static_cast<int64_t>(value * scale); }
-  RP_HD double mean(int64_t sum, int32_t count) const { return static_cast<double>(sum) * unit / count; }
+  template <class T>
+  RP_HD T mean(int64_t sum, int32_t count) const {
+    const double rough = static_cast<double>(sum) / count;
+    if constexpr (kSingle<T>) return rough * unit;
+    // The mean of equal rows must be that row, or they would move between their clusters forever.
+    const int64_t whole = static_cast<int64_t>(rough);
+    return (whole + static_cast<double>(sum - whole * count) / count) * unit;
+  }
 };
 
 struct Draw {

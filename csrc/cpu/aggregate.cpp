@@ -72,13 +72,13 @@ void add_rows(const T* const* rows, int count, double threshold, Running* tallie
 }
 
 // A strip's tallies stay in the first-level cache while the members stream past, a few at a time.
-template <Strategy S, class T>
+template <Strategy S, class T, class Running = Tally<S, T, Vec<double>>>
 void fold(const Votes<T>& votes, const Pattern& groups, double threshold, double* out) {
-  using Running = Tally<S, T, Vec<double>>;
-  constexpr int L = kLanes<T>, W = kLanes<double>, kStrip = 2048 / Running::kParts, kTogether = 4;
+  constexpr int L = kLanes<T>, W = kLanes<double>, kStrip = 2048 / Running::kParts, kTogether = 4,
+                kVectors = kStrip / W;
   const int64_t size = votes.ballot.size, cost = std::min<int64_t>(size, kStrip) * (votes.ballot.candidates ? 4 : 1);
   parallel_strips(groups, size, kStrip, cost, [&](int64_t group, Span members, int64_t first, int count) {
-    Running tallies[kStrip / W];
+    Running tallies[kVectors];
     T buffers[kTogether][kStrip];
     const double least = threshold;
     std::fill_n(tallies, ceil_div(count, L) * L / W, Running::none());

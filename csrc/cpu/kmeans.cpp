@@ -306,7 +306,7 @@ class Run : Clustering<T> {
           for (int64_t p = row.begin; p < row.end; ++p) sum[matrix.indices[p]] += point.of(sign * values[p]);
         }
         T* center = centers + c * cols;
-        for (int64_t col = 0; col < cols; ++col) center[col] = point.mean(sum[col], size);
+        for (int64_t col = 0; col < cols; ++col) center[col] = point.mean<T>(sum[col], size);
         center_norms[c] = squared_norm(center, cols);
       }
     });

@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(kThreads) write_centers(Run<T> run, const T* _
     for (int n = 0; n < kInFlight; ++n) {
       const int64_t col = first + n * kThreads;
       if (col >= cols) break;
-      const T x = start ? start[c * cols + col] : totals[n] ? static_cast<T>(fixed.mean(totals[n], size)) : 0;
+      const T x = start ? start[c * cols + col] : totals[n] ? fixed.mean<T>(totals[n], size) : 0;
       center[col] = all[col * run.kWidth] = recent[col * run.kWidth] = x;
       norm[0] += static_cast<double>(x) * x;
     }
