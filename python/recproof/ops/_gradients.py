@@ -1,4 +1,7 @@
-"""Autograd for the operators. Each backward pass is made of operators too, so torch.compile can trace it."""
+"""Autograd for the operators. Each backward pass is made of operators too, so torch.compile can trace it.
+
+The losses take what has no gradient as one tuple, because each argument of a Function costs time.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -139,7 +142,8 @@ class _PairSpmm(Function):
 
 class _MaskedLoss(Function):
     @staticmethod
-    def forward(ctx: Any, prediction: Tensor, unobserved_weight: float, mean: bool, *against: Any) -> Tensor:
+    def forward(ctx: Any, prediction: Tensor, rest: tuple[Any, ...]) -> Tensor:
+        unobserved_weight, mean, *against = rest
         loss, factor = call(_masked_loss, prediction, unobserved_weight, mean, *against)
         ctx.save_for_backward(prediction, factor, *against[:-2])
         ctx.unobserved_weight, ctx.numbers = unobserved_weight, against[-2:]
@@ -149,14 +153,13 @@ class _MaskedLoss(Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         prediction, factor, *target = ctx.saved_tensors
         arguments = prediction, ctx.unobserved_weight, upstream, factor, *target, *ctx.numbers
-        return _last(call, _masked_loss_backward, *arguments), *[None] * 9
+        return _last(call, _masked_loss_backward, *arguments), None
 
 
 class _MaskedLinearLoss(Function):
     @staticmethod
-    def forward(
-        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, with_slope: bool, mean: bool, *against: Any
-    ) -> Tensor:
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, rest: tuple[Any, ...]) -> Tensor:
+        with_slope, mean, *against = rest
         loss, factor, slope = call(_masked_linear_loss, hidden, weight, bias, with_slope, mean, *against)
         ctx.save_for_backward(hidden, weight, bias, factor, slope, *against[:-2])
         ctx.numbers = against[-2:]
@@ -172,7 +175,7 @@ class _MaskedLinearLoss(Function):
             weight_grad, bias_grad = _last(
                 call, _masked_linear_loss_backward, hidden, weight, bias, scale, *target, *ctx.numbers
             )
-        return hidden_grad, weight_grad, bias_grad if needs[2] else None, *[None] * 9
+        return hidden_grad, weight_grad, bias_grad if needs[2] else None, None
 
 
 class CombineEvidence(Function):
@@ -210,10 +213,14 @@ def pair_spmm(*arguments: Any) -> Tensor:
 
 
 def masked_loss(*arguments: Any) -> Tensor:
-    return _MaskedLoss.apply(*arguments) if needs_gradient(arguments[0]) else call(_masked_loss, *arguments)[0]
+    return (
+        _MaskedLoss.apply(arguments[0], arguments[1:])
+        if needs_gradient(arguments[0])
+        else call(_masked_loss, *arguments)[0]
+    )
 
 
 def masked_linear_loss(*arguments: Any) -> Tensor:
     if needs_gradient(*arguments[:3]):
-        return _MaskedLinearLoss.apply(*arguments)
+        return _MaskedLinearLoss.apply(*arguments[:3], arguments[3:])
     return call(_masked_linear_loss, *arguments)[0]
