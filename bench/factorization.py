@@ -44,9 +44,7 @@ def main():
     ratings = load(options.file)
     for name in options.models.split(","):
         row = timed(name, ratings)
-        print(
-            f"{name}: {row['ms']:.0f} ms on 90% of the ratings; {row['peer']} {row['peer_ms']:.0f} ms: {row['ratio']:.1f}x"
-        )
+        print(f"{name}: {row['ms']:.0f} ms a fit; {row['peer']} {row['peer_ms']:.0f} ms: {row['ratio']:.1f}x")
         errors = [rating_error(MODELS.create(name).fit(train), test) for train, test in folds(ratings, 5, seed=0)]
         print(f"{name}: five-fold", ", ".join(f"{key} {np.mean([e[key] for e in errors]):.4f}" for key in errors[0]))
 
