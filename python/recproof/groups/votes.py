@@ -1,0 +1,69 @@
+"""What each member of a group thinks of each item, and what a strategy makes of that."""
+
+from typing import Any
+
+import numpy as np
+
+from recproof import ops
+from recproof.data import Ratings
+from recproof.errors import InputError
+from recproof.foreign import ForeignModel
+from recproof.models.narrow import score_items
+from recproof.protocols import Model, to_numpy
+
+_BY_RANK = ("borda", "copeland")
+
+
+def check_strategy(strategy: str) -> None:
+    if strategy not in ops.STRATEGIES:
+        raise InputError(f"unknown strategy {strategy!r}; choose from {', '.join(ops.STRATEGIES)}")
+
+
+def predictions(model: Model, ratings: Ratings, users: np.ndarray, items: np.ndarray | None = None) -> Any:
+    """The model's unclipped scores on 1..5, for all items or these.
+
+    Scores that are no ratings are stretched, user by user, so that those of all items span the scale.
+    """
+    if model.predicts_ratings:
+        scores = score_items(model, users, items)
+        return ratings.scale.to_standard(scores) if isinstance(model, ForeignModel) else scores
+    scores = to_numpy(model.score(users))
+    low = scores.min(axis=1, keepdims=True, where=np.isfinite(scores), initial=np.inf)
+    span = scores.max(axis=1, keepdims=True, where=np.isfinite(scores), initial=-np.inf) - low
+    scores = scores if items is None else scores[:, items]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.where(span > 0, 1 + 4 * (scores - low) / span, np.where(np.isfinite(scores), 3, scores))
+
+
+class Votes:
+    """Each member's score for each item, on 1..5: their own rating, or else their prediction, clipped to the scale."""
+
+    def __init__(self, predicted: Any, members: Ratings, device: str = "cpu") -> None:
+        matrix = members.standard.matrix
+        self.rated = ops.CSR(matrix, None if device == "cpu" else device)
+        if device == "cpu":
+            predicted = to_numpy(predicted).astype(np.float32, order="C", copy=False)
+        else:
+            import torch
+
+            predicted = torch.as_tensor(predicted, dtype=torch.float32, device=device).contiguous()
+        self.scores = predicted.clip(1, 5)
+        self.scores[members.rows, matrix.indices] = self.rated.values
+
+    def aggregate(
+        self, groups: Any, strategy: str, candidates: np.ndarray | None = None, threshold: float | None = None
+    ) -> Any:
+        """Groups x items, or x `candidates`; `groups` is as for `ops.aggregate`."""
+        return ops.aggregate(
+            self.scores, groups, strategy, rated=self.rated, threshold=threshold, candidates=candidates
+        )
+
+    def aggregate_each(self, labels: np.ndarray, strategy: str, candidates: np.ndarray) -> np.ndarray:
+        """The same where each group has its own row of `candidates`. A -1 there is padding, and scores NaN."""
+        if strategy in _BY_RANK:  # Padding ranks last for everyone, which moves all real candidates alike.
+            own = candidates[labels]
+            scores = np.where(own < 0, 0, np.take_along_axis(to_numpy(self.scores), own, axis=1))
+            values = ops.aggregate(scores, labels, strategy)
+        else:
+            values = np.take_along_axis(to_numpy(self.aggregate(labels, strategy)), candidates, axis=1)
+        return np.where(candidates < 0, np.nan, values)
