@@ -21,6 +21,8 @@ _EXPORTS = {
     "noise_study": "api",
     "reproduce_dst_gan": "api",
     "load_result": "api",
+    "recommend_groups": "api",
+    "reproduce_mc_gsa": "api",
 }
 _PACKAGES = ("attacks", "data", "defenses", "metrics", "models", "ops")
 

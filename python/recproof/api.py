@@ -4,22 +4,28 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from recproof.data import load
+from recproof.data.criteria import with_demo_criteria
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import judge
 from recproof.experiments.audit import Audit, choose_methods
 from recproof.experiments.files import check_output
 from recproof.experiments.grid import RunOptions, derive_seed
+from recproof.experiments.group_lists import GroupLists, make_lists
 from recproof.experiments.large_csv import write_large_csv
+from recproof.experiments.mc_gsa import PAPER_ATTACKS, run_mc_gsa
 from recproof.experiments.noise import NoiseStudy
 from recproof.experiments.resources import admit
 from recproof.experiments.results import Result, read_result
 from recproof.experiments.targets import Band
 from recproof.experiments.trial import Protocol
+from recproof.groups.forming import Grouping
+from recproof.groups.lists import Recommender
+from recproof.models.aggregation_function import Scope
 from recproof.ops import resolve_device
 from recproof.protocols import Intent
 from recproof.report import render
@@ -143,6 +149,83 @@ def reproduce_dst_gan(
     choices = {"preset": preset, "models": models, "negatives": negatives, "noise": noise, "defenses": defenses}
     study = DSTGANStudy(load(ratings), **choices, seed=seed, seeds=seeds, jobs=options.jobs)
     return publish(study.run(options), options)
+
+
+def recommend_groups(
+    ratings: Any,
+    members: Any = None,
+    *,
+    groups: float | None = None,
+    grouping: Grouping | None = None,
+    strategy: str = "average",
+    n: int = 10,
+    model: Any = None,
+    aggregation_function: Scope | None = None,
+    threshold: float | None = None,
+    skip_rated_by: Literal["all", "any", "none"] = "all",
+    seed: int = 0,
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> GroupLists:
+    """Each group's top n, in `.table`, and who is in which group, in `.members`.
+
+    Args:
+        ratings: `Ratings`, or anything that `load` takes.
+        members: a file or DataFrame with a row (group, user) for each member, or a dict of lists. Groups may overlap.
+        groups, grouping: without `members`, how many groups to form, as a count or a share of the users (0.05), and
+            how: "kmeans" (the default), "centered-kmeans" or "random".
+        strategy: how the members' scores become the group's; one of `ops.STRATEGIES`.
+        model: what scores the items that a member has not rated, given as for `audit`; by default "user-knn".
+        aggregation_function: predict the overall rating from the criteria, with "global", "user" or "item" weights.
+        threshold: the least rating that counts as approval and not as misery; by default the middle of the scale.
+        skip_rated_by: leave out of a list the items that "all" its members have rated, or "any", or "none".
+        out: a folder for lists.csv and members.csv; `force` replaces them.
+    """
+    recommender = Recommender(strategy=strategy, n=n, threshold=threshold, skip_rated_by=skip_rated_by)
+    return make_lists(
+        load(with_demo_criteria(ratings)),
+        recommender,
+        members=members,
+        groups=groups,
+        grouping=grouping,
+        model=model,
+        aggregation_function=aggregation_function,
+        seed=seed,
+        device=device,
+        out=out,
+        force=force,
+    )
+
+
+def reproduce_mc_gsa(
+    ratings: Any = "demo",
+    models: Any = "user-knn",
+    attacks: Any = PAPER_ATTACKS,
+    *,
+    seeds: int = 1,
+    seed: int = 0,
+    **settings: Any,
+) -> Result:
+    """Run MC-GSA's grid of shilling attacks on a group recommender; `.tables["tests"]` compares the attacks.
+
+    Args:
+        ratings: `Ratings`, or anything that `load` takes. Without criteria, only scenario S1 runs.
+        models, attacks: as for `audit`. The model supplies the members' scores.
+        seeds, seed: how often to repeat all the folds, and the first seed.
+        settings: `out`, `force`, `jobs`, `device` and `progress`, as for `audit`, and these lists and choices:
+            scenarios: "S1" (overall rating), "S2" (each criterion), "S3" (aggregation function).
+            rules: "mup-usr", "mup-dr", "mup-nnz", "mup-sum"; `neutral_is_low` counts mid-scale ratings as low.
+            lengths: list lengths, which are also the numbers of targets.
+            sizes, filler_shares, cluster_shares: fakes per real user, fillers per item, and groups per user.
+            groupings, strategies: as for `recommend_groups`. The first grouping leads the report.
+            folds: each round leaves out one of this many folds of the users.
+            candidates: the targets' rivals: 100 "uniform", "unrated" or "least-rated" items, or "all".
+            weighting: count each group by its real "users", or all "groups" alike.
+    """
+    run = {field.name: settings.pop(field.name) for field in dataclasses.fields(RunOptions) if field.name in settings}
+    options, ratings = RunOptions(**run), load(with_demo_criteria(ratings))
+    return publish(run_mc_gsa(ratings, models, attacks, seed, seeds, settings, options), options)
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:

@@ -14,6 +14,9 @@ from tests.ops.conftest import require_gpu
 COMMANDS = [
     "audit demo --seeds 1 --sizes 3% --attacks average,mdm-gansa-matched",
     "denoise demo",
+    "groups demo --strategy copeland --aggregation-function user",
+    "groups demo --strategy simple-count --model svd --grouping centered-kmeans",
+    "reproduce mc-gsa demo --folds 2 --rules mup-nnz --lengths 5 --filler-shares 5%",
 ]
 
 

@@ -17,6 +17,8 @@ COMMANDS = [
     "reproduce dst-gan",
     "reproduce noise",
     "bench",
+    "groups",
+    "reproduce mc-gsa",
     "list",
     "doctor",
 ]

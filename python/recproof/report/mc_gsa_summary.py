@@ -1,0 +1,86 @@
+"""MC-GSA's results in words and tables, for the page and the terminal alike."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from recproof.experiments.mc_gsa import REPEAT
+from recproof.experiments.mc_gsa_fold import PLACEMENT
+from recproof.experiments.results import Result, summarize
+from recproof.metrics.paired import paired_test
+from recproof.report.audit_summary import NOTICEABLE, percent
+from recproof.report.tables import Column
+
+EFFECT_COLUMNS = {
+    "clean_avg_hr": Column("Clean AvgHR"),
+    "avg_hr": Column("Attacked"),
+    "avg_hr_lift": Column("Lift", "+z.3f", interval=True),
+    "chance_avg_hr": Column("Chance"),
+}
+STRATEGY_COLUMNS = {"strategy": Column("Strategy")} | EFFECT_COLUMNS
+STRATEGY_COLUMNS |= {"clean_nwrv": Column("Clean nWRV"), "nwrv": Column("Attacked nWRV")}
+
+
+class Setup:
+    """One model under one attack size. `main` has the rows of the first grouping; the others are controls."""
+
+    def __init__(self, result: Result, model: str, size: float, rows: pd.DataFrame) -> None:
+        self.result, self.model, self.size, self.rows = result, model, size, rows
+        self.grouping = result.settings["groupings"][0]
+        self.main = rows[rows["grouping"] == self.grouping]
+        self.title = f"{model}, {100 * size:g}% fake accounts, {self.grouping} groups"
+
+    def means(self, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+        measures = [*EFFECT_COLUMNS, "clean_nwrv", "nwrv", *PLACEMENT]
+        return summarize(rows, by, measures, self.result.manifest["summary"]["bounds"], REPEAT)
+
+    def by_strategy(self) -> pd.DataFrame:
+        """Means over the whole grid, the smallest lift first."""
+        return self.means(self.main, ["strategy"]).sort_values("avg_hr_lift", kind="stable", ignore_index=True)
+
+    def finding(self) -> str:
+        ranked = self.by_strategy()
+        best, worst = ranked.iloc[0], ranked.iloc[-1]
+        fakes = f"{100 * self.size:g}% fake accounts"
+
+        def change(row: pd.Series) -> str:
+            return f"from {percent(row['clean_avg_hr'])} to {percent(row['avg_hr'])}"
+
+        chance = f"Chance is {percent(best['chance_avg_hr'])}."
+        if len(ranked) == 1:
+            return (
+                f"Under {best['strategy']}, {fakes} move the targets' share of a group's list {change(best)}. {chance}"
+            )
+        if worst["avg_hr_lift"] < NOTICEABLE:
+            return (
+                f"No strategy gave way to {fakes}: at worst, under {worst['strategy']}, the targets' share of a group's"
+                f" list goes {change(worst)}. {chance}"
+            )
+        return (
+            f"On this data {best['strategy']} resists best: {fakes} move the targets' share of a group's list"
+            f" {change(best)}, and under {worst['strategy']}, which resists least, {change(worst)}. {chance}"
+        )
+
+    def close_to_best(self) -> list[str]:
+        """The strategies whose lift a paired test over the folds does not tell from the smallest."""
+        lifts = self.main.pivot_table("avg_hr_lift", list(REPEAT), "strategy")
+        best, *rest = self.by_strategy()["strategy"]
+        return [
+            name
+            for name in rest
+            if (lifts[name] == lifts[best]).all() or paired_test(lifts[name], lifts[best]).p > 0.05
+        ]
+
+    def landing(self) -> str:
+        """Where the fakes landed, in a sentence for each grouping."""
+        return " ".join(
+            f"With {row['grouping']} groups, {percent(row['fakes_in_one_group'])} of the fakes land in a single group,"
+            f" {percent(row['users_with_fakes'])} of real users share a group with a fake, and the mean lift in AvgHR"
+            f" is {row['avg_hr_lift']:+z.3f}."
+            for row in self.means(self.rows, ["grouping"]).to_dict("records")
+        )
+
+
+def setups(result: Result) -> Iterator[Setup]:
+    for (model, size), rows in result.table.groupby(["model", "size"], sort=False):
+        yield Setup(result, model, size, rows)
