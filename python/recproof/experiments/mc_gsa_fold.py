@@ -1,7 +1,7 @@
 """One fold of MC-GSA: a group recommender on the training users, clean and under each set of fakes."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Injected, Ratings
 from recproof.experiments.grid import derive_seed
 from recproof.groups.exposure import chance_hits, fake_placement, list_metrics
-from recproof.groups.forming import Grouping, label_users, share_of
+from recproof.groups.forming import Grouping, label_users, membership, prepare, share_of
 from recproof.groups.scenarios import SCENARIOS, Scenario, View
 from recproof.groups.targets import RULES, Rule, draw_targets, rank_targets
 from recproof.groups.votes import Votes, check_strategy, predictions
@@ -23,6 +23,8 @@ AXES = ("rule", "n", "attack", "size", "filler_share", "grouping", "cluster_shar
 METRICS = ("avg_hr", "wrv", "nwrv")
 PLACEMENT = ("fakes_in_one_group", "groups_with_fakes", "users_with_fakes")
 MEASURES = (*(prefix + name for prefix in ("", "clean_", "chance_") for name in METRICS), *PLACEMENT)
+
+Scored = tuple[np.ndarray, list[Any]]  # Groups x candidates: the items, and each strategy's scores for them.
 
 
 class Design(Settings):
@@ -74,12 +76,19 @@ class Arena:
             np.unique(label_users(basis, grouping, count, fold.seed("groups"), device), return_inverse=True)[1]
             for grouping, count in product(self.design.groupings, fold.group_counts)
         ]
-        self.members = [np.bincount(labels) for labels in self.labels]
-        self.real = [np.bincount(labels[real], minlength=labels.max() + 1) for labels in self.labels]
+        # All groupings as one set of overlapping groups, so that a strategy takes one call.
+        bounds = np.cumsum([0, *(labels.max() + 1 for labels in self.labels)])
+        stacked = np.array(self.labels) + bounds[:-1, None]
+        self.spans = [slice(*span) for span in pairwise(bounds)]
+        self.real, self.members = (
+            np.bincount(part.ravel(), minlength=bounds[-1]) for part in (stacked[:, real], stacked)
+        )
+        users = np.tile(np.arange(ratings.shape[0]), len(stacked))
+        self.membership = prepare(membership(stacked.ravel(), users, (bounds[-1], ratings.shape[0])), device)
 
     def placement(self) -> np.ndarray:
         """Groupings x `PLACEMENT`."""
-        found = (fake_placement(real, members - real) for real, members in zip(self.real, self.members, strict=True))
+        found = (fake_placement(self.real[span], (self.members - self.real)[span]) for span in self.spans)
         return np.array([[shares[name] for name in PLACEMENT] for shares in found])
 
     def measure(self, targets: np.ndarray, others: np.ndarray, priority: np.ndarray) -> np.ndarray:
@@ -87,25 +96,30 @@ class Arena:
 
         The candidates are `targets` and the first of `others`. Ties go to the lower `priority`.
         """
-        design, n, measured = self.design, len(targets), []
-        is_target = np.zeros(len(priority) + 1, bool)  # The last entry answers for -1, the padding.
-        is_target[targets] = True
-        shared = np.concatenate([targets, others if design.candidates == "all" else others[:NON_TARGETS]])
+        n, groups = len(targets), len(self.real)
+        score = self._score_unrated if self.design.candidates == "unrated" else self._score_shared
+        candidates, scores = score(targets, others, priority)
+        places = np.stack([to_numpy(ops.top_k_scores(values, n)[0]) for values in scores])
+        hits = np.isin(candidates, targets)[np.arange(groups)[:, None], places] & (places >= 0)
+        hits = np.concatenate([hits, chance_hits(n, (candidates >= 0).sum(axis=1), n)[None]])
+        weights = self.real if self.design.weighting == "users" else np.ones(groups)
+        measured = (list_metrics(hits[:, span], n, weights[span]) for span in self.spans)
+        return np.array([np.column_stack([metrics[name] for name in METRICS]) for metrics in measured])
+
+    def _score_shared(self, targets: np.ndarray, others: np.ndarray, priority: np.ndarray) -> Scored:
+        shared = np.concatenate([targets, others if self.design.candidates == "all" else others[:NON_TARGETS]])
         shared = shared[priority[shared].argsort()]
         columns = shared if self.items is None else self.items.searchsorted(shared)
-        for labels, real in zip(self.labels, self.real, strict=True):
-            if design.candidates == "unrated":
-                candidates = self._unrated(labels, targets, others, priority)
-                scores = [self.votes.aggregate_each(labels, name, candidates) for name in design.strategies]
-            else:
-                candidates = np.broadcast_to(shared, (len(real), len(shared)))
-                scores = [self.votes.aggregate(labels, name, columns) for name in design.strategies]
-            places = np.stack([to_numpy(ops.top_k_scores(values, n)[0]) for values in scores])
-            hits = is_target[candidates[np.arange(len(real))[:, None], places]] & (places >= 0)
-            hits = np.concatenate([hits, chance_hits(n, (candidates >= 0).sum(axis=1), n)[None]])
-            metrics = list_metrics(hits, n, real if design.weighting == "users" else np.ones(len(real)))
-            measured.append(np.column_stack([metrics[name] for name in METRICS]))
-        return np.array(measured)
+        scores = self.votes.compare(self.membership, self.design.strategies, columns)
+        return np.broadcast_to(shared, (len(self.real), len(shared))), scores
+
+    def _score_unrated(self, targets: np.ndarray, others: np.ndarray, priority: np.ndarray) -> Scored:
+        parts = [(labels, self._unrated(labels, targets, others, priority)) for labels in self.labels]
+        scores = [
+            np.vstack([self.votes.aggregate_each(labels, strategy, candidates) for labels, candidates in parts])
+            for strategy in self.design.strategies
+        ]
+        return np.vstack([candidates for _, candidates in parts]), scores
 
     def _unrated(self, labels: np.ndarray, targets: np.ndarray, others: np.ndarray, priority: np.ndarray) -> np.ndarray:
         """For each group, the targets and the first of `others` that no member has rated, padded with -1."""

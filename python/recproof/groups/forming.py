@@ -52,7 +52,7 @@ def label_users(ratings: Ratings, grouping: Grouping, count: int, seed: int, dev
     if grouping == "centered-kmeans":
         means = np.bincount(rows.rows, rows.matrix.data, rows.shape[0]) / np.maximum(rows.user_counts, 1)
         rows = rows.with_values(rows.matrix.data - means[rows.rows])
-    return to_numpy(ops.kmeans(ops.CSR(rows.matrix, None if device == "cpu" else device), count, seed=seed)[0])
+    return to_numpy(ops.kmeans(prepare(rows.matrix, device), count, seed=seed)[0])
 
 
 def form_groups(ratings: Ratings, groups: float, grouping: Grouping, seed: int, device: str = "cpu") -> Groups:
@@ -63,7 +63,7 @@ def form_groups(ratings: Ratings, groups: float, grouping: Grouping, seed: int, 
     if not (isinstance(groups, numbers.Real) and 1 <= groups <= users and groups % 1 == 0):
         raise InputError(f"groups must be a count from 1 to the {users:,} users, or a share below 1, not {groups!r}")
     used, labels = np.unique(label_users(ratings, grouping, int(groups), seed, device), return_inverse=True)
-    return Groups(_membership(labels, np.arange(users), (len(used), users)), numbered_ids(len(used)))
+    return Groups(membership(labels, np.arange(users), (len(used), users)), numbered_ids(len(used)))
 
 
 def read_groups(members: Any, ratings: Ratings) -> Groups:
@@ -86,13 +86,19 @@ def read_groups(members: Any, ratings: Ratings) -> Groups:
     notes = [f"{absent} and are left out"] if len(unknown) else []
     if len(emptied := np.setdiff1d(groups, ids)):
         notes.append(f"that leaves {len(emptied):,} of the groups with no member and no list ({_examples(emptied)})")
-    return Groups(_membership(rows, ratings.user_index(users[known]), (len(ids), ratings.shape[0])), ids, tuple(notes))
+    return Groups(membership(rows, ratings.user_index(users[known]), (len(ids), ratings.shape[0])), ids, tuple(notes))
 
 
-def _membership(groups: np.ndarray, users: np.ndarray, shape: tuple[int, int]) -> csr_array:
+def membership(groups: np.ndarray, users: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """Groups x users, from a pair of numbers for each member."""
     matrix = csr_array((np.ones(len(users), np.float32), (groups, users)), shape)
     matrix.data[:] = 1  # Someone who is listed twice is one member.
     return matrix
+
+
+def prepare(matrix: csr_array, device: str) -> ops.CSR:
+    """The matrix for the primitives: in NumPy on the CPU, which spares importing torch, and else on the device."""
+    return ops.CSR(matrix, None if device == "cpu" else device)
 
 
 def _examples(ids: np.ndarray) -> str:

@@ -1,5 +1,6 @@
 """What each member of a group thinks of each item, and what a strategy makes of that."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from recproof import ops
 from recproof.data import Ratings
 from recproof.errors import InputError
 from recproof.foreign import ForeignModel
+from recproof.groups.forming import prepare
 from recproof.models.narrow import score_items
 from recproof.protocols import Model, to_numpy
 
 _BY_RANK = ("borda", "copeland")
+_BY_WHOLE_ROWS = ("simple-count", "most-respected")
 
 
 def check_strategy(strategy: str) -> None:
@@ -40,7 +43,7 @@ class Votes:
 
     def __init__(self, predicted: Any, members: Ratings, device: str = "cpu") -> None:
         matrix = members.standard.matrix
-        self.rated = ops.CSR(matrix, None if device == "cpu" else device)
+        self.rated = prepare(matrix, device)
         if device == "cpu":
             predicted = to_numpy(predicted).astype(np.float32, order="C", copy=False)
         else:
@@ -50,16 +53,24 @@ class Votes:
         self.scores = predicted.clip(1, 5)
         self.scores[members.rows, matrix.indices] = self.rated.values
 
-    def aggregate(
-        self, groups: Any, strategy: str, candidates: np.ndarray | None = None, threshold: float | None = None
-    ) -> Any:
-        """Groups x items, or x `candidates`; `groups` is as for `ops.aggregate`."""
-        return ops.aggregate(
-            self.scores, groups, strategy, rated=self.rated, threshold=threshold, candidates=candidates
+    def aggregate(self, groups: Any, strategy: str, threshold: float | None = None) -> Any:
+        """Groups x items; `groups` is as for `ops.aggregate`."""
+        return ops.aggregate(self.scores, groups, strategy, rated=self.rated, threshold=threshold)
+
+    def compare(self, groups: Any, strategies: Sequence[str], candidates: np.ndarray) -> list[Any]:
+        """Groups x `candidates` under each strategy. The candidates' scores are gathered once for them all."""
+        gathered = (
+            self.scores.take(candidates, 1) if isinstance(self.scores, np.ndarray) else self.scores[:, candidates]
         )
+        return [
+            ops.aggregate(self.scores, groups, strategy, rated=self.rated, candidates=candidates)
+            if strategy in _BY_WHOLE_ROWS
+            else ops.aggregate(gathered, groups, strategy)
+            for strategy in strategies
+        ]
 
     def aggregate_each(self, labels: np.ndarray, strategy: str, candidates: np.ndarray) -> np.ndarray:
-        """The same where each group has its own row of `candidates`. A -1 there is padding, and scores NaN."""
+        """Groups x candidates, where each group has its own row of them. A -1 there is padding, and scores NaN."""
         if strategy in _BY_RANK:  # Padding ranks last for everyone, which moves all real candidates alike.
             own = candidates[labels]
             scores = np.where(own < 0, 0, np.take_along_axis(to_numpy(self.scores), own, axis=1))
