@@ -4,10 +4,13 @@
 
 #include "bindings/bindings.h"
 #include "core/aggregate.h"
+#include "core/cofactors.h"
 #include "core/count_ranks.h"
+#include "core/densest_block.h"
 #include "core/knn_predict.h"
 #include "core/neighbors.h"
 #include "core/nmf.h"
+#include "core/overlaps.h"
 #include "core/svd.h"
 #include "cpu/parallel.h"
 
@@ -44,6 +47,10 @@ void bind_cpu(py::module_& module) {
   RP_BIND_BOTH(module, count_ranks);
   RP_BIND_BOTH(module, count_ranks_scores);
   bind(module, "nmf_update", nmf_update);
+  bind(module, "fit_cofactors", fit_cofactors);
+  bind(module, "densest_block", densest_block);
+  bind(module, "count_overlaps", count_overlaps);
+  bind(module, "list_overlaps", list_overlaps);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
   module.def("advise_huge_pages", advise_huge_pages);
