@@ -24,7 +24,7 @@ _EXPORTS = {
     "recommend_groups": "api",
     "reproduce_mc_gsa": "api",
 }
-_PACKAGES = ("attacks", "data", "defenses", "metrics", "models", "ops")
+_PACKAGES = ("attacks", "data", "defenses", "detectors", "metrics", "models", "ops")
 
 __all__ = list(_EXPORTS)
 

@@ -13,6 +13,7 @@ from recproof.data.criteria import with_demo_criteria
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import judge
 from recproof.experiments.audit import Audit, choose_methods
+from recproof.experiments.audit_detection import Detection
 from recproof.experiments.files import check_output
 from recproof.experiments.grid import RunOptions, derive_seed
 from recproof.experiments.group_lists import GroupLists, make_lists
@@ -41,6 +42,9 @@ def audit(
     seeds: int = 5,
     *,
     seed: int = 0,
+    detectors: Any = None,
+    protocols: str | Sequence[str] = "new",
+    removal: bool = True,
     intent: Intent | None = None,
     band: Band = "all",
     joint: bool = True,
@@ -57,6 +61,10 @@ def audit(
         sizes: the numbers of fake accounts, as shares of the real users.
         targets: how many items to draw for each seed, or their ids.
         seeds, seed: the number of repeats, each with its own split, targets and fakes, and the first one's seed.
+        detectors: written like the models. Their measures are in `tables["detection"]`.
+        protocols: how a detector that needs labels gets them: from a "new" campaign's predecessor, from four fifths of
+            the "known" campaign, or from other families of attack than the "unknown" one.
+        removal: whether to train each model again without the users whom each detector flags.
         intent: "push" or "nuke" for all attacks; by default each keeps its own, which is "push" unless set.
         band: where in popularity the targets of a push are drawn: "head", "middle", "tail", or evenly from "all".
         joint: whether each fake rates all targets, or each target is attacked in a run of its own.
@@ -67,7 +75,8 @@ def audit(
     options, protocol = RunOptions(**run), Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
     ratings = load(ratings)
     methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
-    return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol).run(options), options)
+    detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.jobs)
+    return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)
 
 
 def denoise(

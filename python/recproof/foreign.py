@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import importlib
 import os
@@ -105,12 +106,36 @@ class ForeignAttack(Foreign, Attack):
 
 
 class ForeignDetector(Foreign, Detector):
-    def fit(self, ratings: Ratings, labels: np.ndarray | None = None) -> Self:
-        self.wrapped.fit(_private_copy(ratings), labels)
+    @property
+    def needs_labels(self) -> bool:
+        return getattr(self.wrapped, "needs_labels", False)
+
+    def observe(self, ratings: Ratings) -> Self:
+        self.shape, self.ratings = ratings.shape, ratings
+        if not self.needs_labels:
+            self._refit(None)
         return self
 
     def scores(self) -> np.ndarray:
-        return to_numpy(self.wrapped.scores())
+        return self._per_user("scores").astype(float)
+
+    def flags(self) -> np.ndarray:
+        return self._per_user("flags").astype(bool) if hasattr(self.fitted, "flags") else super().flags()
+
+    def reasons(self) -> list[str] | None:
+        return self.fitted.reasons() if hasattr(self.fitted, "reasons") else None
+
+    def _learn(self, labels: np.ndarray) -> None:
+        self._refit(labels.copy())
+
+    def _refit(self, labels: np.ndarray | None) -> None:
+        self.fitted = copy.deepcopy(self.wrapped)  # So that no fold's labels outlast it.
+        self.fitted.fit(_private_copy(self.ratings), labels)
+
+    def _per_user(self, call: str) -> np.ndarray:
+        values = to_numpy(getattr(self.fitted, call)())
+        self.require(values.shape == self.shape[:1], f"{call} gave shape {values.shape} for {self.shape[0]} users")
+        return values
 
 
 class ForeignDefense(Foreign, Defense):

@@ -189,28 +189,54 @@ class Attack(Method):
 
 
 class Detector(Method):
-    """A judge of accounts. Write `_fit` and `scores`."""
+    """A judge of accounts. Write `_fit`, which sees no labels, and `scores`; add `_learn` if it uses labels."""
 
     @property
     def needs_labels(self) -> bool:
         return False
 
-    def fit(self, ratings: Ratings, labels: np.ndarray | None = None) -> Self:
+    @property
+    def seed_share(self) -> float | None:
+        """If it spreads from a few known fakes instead of training on folds: the share that an evaluation reveals."""
+        return None
+
+    def fit(self, ratings: Ratings, labels: ArrayLike | None = None) -> Self:
         """`labels` has a value per user: 1 for a known fake, 0 for a known real account, NaN where unknown."""
         self.require(labels is not None or not self.needs_labels, "it needs labeled accounts")
-        self._fit(ratings.standard, labels)
+        self.observe(ratings)
+        return self if labels is None else self.learn(labels)
+
+    def observe(self, ratings: Ratings) -> Self:
+        """The part of a fit that needs no labels, and treats all users alike."""
+        self.shape = ratings.shape
+        self._fit(ratings.standard)
+        return self
+
+    def learn(self, labels: ArrayLike) -> Self:
+        """The rest of a fit. It forgets earlier labels, so one `observe` serves every fold."""
+        labels = np.asarray(labels, float)
+        legal = labels.shape == self.shape[:1] and bool(np.isin(labels[~np.isnan(labels)], (0, 1)).all())
+        self.require(legal, f"labels must be 0, 1 or NaN for each of {self.shape[0]} users")
+        self._learn(labels)
         return self
 
     def scores(self) -> np.ndarray:
-        """A score per user; higher is more suspicious."""
+        """A score per user; higher is more suspicious. NaN for a user whose label it trained on."""
         raise NotImplementedError
+
+    def flags(self) -> np.ndarray:
+        """Whether it accuses each user; by default, those whose scores are far above the rest."""
+        return far_out(self.scores())
 
     def reasons(self) -> list[str] | None:
         """Each user's score in words, if the detector can say."""
         return None
 
-    def _fit(self, ratings: Ratings, labels: np.ndarray | None) -> None:
+    def _fit(self, ratings: Ratings) -> None:
         raise NotImplementedError
+
+    def _learn(self, labels: np.ndarray) -> None:
+        pass
 
 
 class Verdict(NamedTuple):
@@ -252,6 +278,13 @@ class Defense(Method):
 
     def _apply(self, ratings: Ratings) -> Verdict:
         return Verdict()
+
+
+def far_out(scores: np.ndarray) -> np.ndarray:
+    """The scores beyond Tukey's outer fence: three interquartile ranges above the upper quartile. NaN is not."""
+    finite = scores[np.isfinite(scores)]
+    low, high = np.quantile(finite, (0.25, 0.75)) if len(finite) else (0, 0)
+    return scores > high + 3 * (high - low)
 
 
 def to_numpy(values: Any) -> np.ndarray:

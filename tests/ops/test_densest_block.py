@@ -39,7 +39,7 @@ def test_it_finds_a_planted_block():
 @pytest.mark.parametrize("shape", [(0, 0), (0, 1), (3, 0), (3, 3)])
 def test_an_empty_matrix_has_no_block(shape):
     rows, columns, density = densest_block(sp.csr_array(shape), np.ones(shape[1]))
-    assert not (rows.any() or columns.any() or density)
+    assert (rows.sum(), columns.sum(), density) == (0, 0, 0)
 
 
 @pytest.mark.parametrize("weights", [[1, -1, 1], [1, np.nan, 1], [1, 1]])

@@ -15,7 +15,8 @@ from recproof.attacks.budget import profile_lengths
 from recproof.attacks.mdm_networks import Autoencoder, Networks, Rows
 from recproof.attacks.profiles import assemble, distinct
 from recproof.data import Ratings
-from recproof.metrics.diversity import FOLDS, mean_jaccard, pop_sad_auc
+from recproof.metrics.classify import FOLDS
+from recproof.metrics.diversity import mean_jaccard, pop_sad_auc
 from recproof.protocols import Attack, to_numpy
 
 LOSSES = ("latent_critic", "row_critic", "latent_generator", "row_generator")

@@ -18,6 +18,11 @@ def command(
     attacks: options.Attacks = None,
     sizes: options.Sizes = "0.01,0.03,0.05",
     defenses: options.Defenses = "none",
+    detectors: Annotated[str | None, typer.Option(metavar="LIST", help="Detectors, written like the models.")] = None,
+    protocols: Annotated[
+        str, typer.Option(metavar="LIST", help="Where their labels come from: new, known, unknown.")
+    ] = "new",
+    removal: Annotated[bool, typer.Option(help="Retrain without the users whom each detector flags.")] = True,
     targets: Annotated[int, typer.Option(help="How many target items to draw for each seed.")] = 5,
     target_ids: Annotated[str | None, typer.Option(metavar="LIST", help="Attack these items instead.")] = None,
     intent: Annotated[str | None, typer.Option(metavar="push|nuke", help="Promote targets, or bury them.")] = None,
@@ -34,6 +39,7 @@ def command(
     """
     import recproof
     from recproof.report import audit_summary as summary
+    from recproof.report import detection_summary
 
     result = recproof.audit(
         read(data),
@@ -44,6 +50,9 @@ def command(
         targets=targets if target_ids is None else options.names(target_ids),
         seeds=seeds,
         seed=seed,
+        detectors=options.names(detectors),
+        protocols=options.names(protocols),
+        removal=removal,
         intent=intent,
         band=band,
         joint=joint,
@@ -59,6 +68,10 @@ def command(
     for title, clean, frame in summary.sections(result):
         print_table(frame, columns, title)
         say(clean)
+    detection = result.tables.get("detection")
+    if detection is not None:
+        for title, frame in detection_summary.sections(detection):
+            print_table(frame, detection_summary.columns(k, brief=True), title)
     say()
     say(summary.finding(result))
     print_saved(run["out"])

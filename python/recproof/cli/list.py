@@ -8,13 +8,13 @@ import typer
 from recproof.cli.output import say
 from recproof.errors import InputError
 
-KINDS = ("models", "attacks", "defenses")
+KINDS = ("models", "attacks", "detectors", "defenses")
 
 
 def command(
     what: Annotated[str | None, typer.Argument(metavar="[KIND|NAME]", help="One kind, or one method.")] = None,
 ) -> None:
-    """List the models, attacks and defenses, or show one method's settings."""
+    """List the models, attacks, detectors and defenses, or show one method's settings."""
     import inspect
 
     registries = {kind: getattr(import_module(f"recproof.{kind}"), kind.upper()) for kind in KINDS}

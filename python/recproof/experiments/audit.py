@@ -13,16 +13,18 @@ import pandas as pd
 
 from recproof.attacks import ATTACKS
 from recproof.attacks.budget import MIN_FILLERS
-from recproof.data import Ratings
+from recproof.data import Injected, Ratings
 from recproof.defenses import DEFENSES
 from recproof.errors import InputError
+from recproof.experiments.audit_detection import Detection
+from recproof.experiments.detection import clean_controls
 from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, describe, seed_range
 from recproof.experiments.resources import admit
 from recproof.experiments.results import Result
 from recproof.experiments.trial import Protocol, Trial
 from recproof.foreign import ForeignAttack
 from recproof.models import MODELS
-from recproof.protocols import Attack, Defense, Intent, Method, Model
+from recproof.protocols import Attack, Defense, Detector, Intent, Method, Model
 
 CONTROLS = ("copy", "targets-only")
 HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
@@ -89,12 +91,25 @@ def _check_nuke(ratings: Ratings, models: dict[str, Model]) -> None:
 
 
 class Audit:
-    """Clean cells run first, and name the targets. Each attacked cell is then one fit on one set of fakes."""
+    """Clean cells run first, and name the targets. Each attacked cell is then one fit on one set of fakes.
+
+    Detectors are judged against the undefended models, so with them the defense "none" always runs.
+    """
 
     def __init__(
-        self, ratings: Ratings, methods: Methods, sizes: Any, targets: Any, seed: int, seeds: int, protocol: Protocol
+        self,
+        ratings: Ratings,
+        methods: Methods,
+        sizes: Any,
+        targets: Any,
+        seed: int,
+        seeds: int,
+        protocol: Protocol,
+        detection: Detection | None = None,
     ) -> None:
-        self.ratings, self.methods, self.protocol = ratings, methods, protocol
+        if detection and "none" not in methods.defenses:
+            methods = methods._replace(defenses=DEFENSES.resolve_all("none") | methods.defenses)
+        self.ratings, self.methods, self.protocol, self.detection = ratings, methods, protocol, detection
         self.sizes, self.targets, self.seeds = _sizes(sizes), _targets(ratings, targets), seed_range(seed, seeds)
         self.described = {
             kind: {label: describe(method) for label, method in getattr(methods, kind).items()}
@@ -105,14 +120,24 @@ class Audit:
     def run(self, options: RunOptions) -> Result:
         targets = self.targets if isinstance(self.targets, int) else self.ratings.items[self.targets].tolist()
         settings = {"sizes": self.sizes, "targets": targets, "seeds": list(self.seeds)} | self.protocol.settings()
-        grid = Grid("audit", self.ratings, self.described | settings, options)
+        settings |= self.detection.settings if self.detection else {}
+        return self.measure(Grid("audit", self.ratings, self.described | settings, options))
+
+    def measure(self, grid: Grid) -> Result:
+        """Run on `grid`, which may be that of a larger experiment."""
         self.device = grid.device
         cells = dict(self._clean_cells())
         clean = dict(zip(cells, grid.run(list(cells.values()), "clean fits"), strict=True))
         cells = dict(self._attacked_cells(clean))
-        attacked = dict(zip(cells, grid.run(list(cells.values()), "attacked fits"), strict=True))
+        every = cells | dict(self._detection_cells(clean))
+        places = sorted(every, key=lambda place: (*place[:3], place[-1]))  # Those with the same fakes come together.
+        values = dict(zip(places, grid.run([every[place] for place in places], "attacked fits"), strict=True))
+        attacked = {place: values[place] for place in cells}
         rows, target_rows, logs = self._tabulate(clean, attacked)
-        result = grid.result(rows, KEYS, bounds=_BOUNDS, tables={"targets": pd.DataFrame(target_rows)})
+        tables = {"targets": pd.DataFrame(target_rows)}
+        if self.detection:
+            tables["detection"] = self._detection_table(self.detection, grid, rows, clean, values)
+        result = grid.result(rows, KEYS, bounds=_BOUNDS, tables=tables)
         logged = dict.fromkeys(name for value in attacked.values() for name in _means([value["diagnostics"]]))
         result.manifest.update(skipped=self.methods.skipped, diagnostics=list(logged), attack_logs=logs)
         return result
@@ -143,6 +168,18 @@ class Audit:
                 key = self._key(seed, model, defense, **campaign)
                 yield place, Cell(key, partial(self._attacked, *place), (seed, attack))
 
+    def _detection_cells(self, clean: dict[tuple[Any, ...], Any]) -> Iterator[tuple[tuple[Any, ...], Cell]]:
+        if not (detection := self.detection):
+            return
+        models, attacks, _, _ = self.methods
+        for place in itertools.product(self.seeds, attacks, self.sizes, detection.examinations(), models):
+            seed, attack, size, (protocol, detector), model = place
+            for targets in self._campaigns(clean[seed, "none", model, attacks[attack].intent]["targets"]):
+                campaign = {"attack": self.described["attacks"][attack], "fakes": self._fakes(size), "targets": targets}
+                examination = [detection.described[detector], protocol, detection.removal]
+                key = self._key(seed, model, "none", **campaign, examination=examination)
+                yield (*place, targets), Cell(key, partial(self._detected, detection, *place, targets), (seed, attack))
+
     def _trial(self, seed: int, shared: Shared) -> Trial:
         return shared.get("trial", seed, lambda: Trial(self.ratings, self.protocol, seed, self.device))
 
@@ -164,14 +201,19 @@ class Audit:
         fitted = self._fit(trial, trial.train, None, defense, model, shared)
         return {"targets": targets, "raters": trial.train.item_counts[targets]} | trial.measure(fitted, targets)
 
+    def _poison(
+        self, seed: int, attack: str, size: float, items: tuple[int, ...], shared: Shared
+    ) -> tuple[Attack, Injected, dict[str, Any]]:
+        trial = self._trial(seed, shared)
+        generator = shared.get("attack", (seed, attack), lambda: trial.fit_attack(self.methods.attacks[attack]))
+        poison = partial(trial.poison, generator, np.array(items), self._fakes(size))
+        return shared.get("fakes", (seed, attack, size, items), lambda: (generator, poison(), generator.diagnostics()))
+
     def _attacked(
         self, seed: int, attack: str, size: float, defense: str, model: str, items: tuple[int, ...], shared: Shared
     ) -> dict[str, Any]:
         trial, targets, campaign = self._trial(seed, shared), np.array(items), (seed, attack, size, items)
-        generator = shared.get("attack", (seed, attack), lambda: trial.fit_attack(self.methods.attacks[attack]))
-        poisoned, diagnostics = shared.get(
-            "fakes", campaign, lambda: (trial.poison(generator, targets, self._fakes(size)), generator.diagnostics())
-        )
+        generator, poisoned, diagnostics = self._poison(*campaign, shared)
         audience = generator.audience(targets)
         fitted = self._fit(trial, poisoned.ratings, campaign, defense, model, shared)
         value = trial.measure(fitted, targets, poisoned.real, audience) | {"diagnostics": diagnostics}
@@ -184,6 +226,60 @@ class Audit:
             slot = "clean audience", model, defense, items
             value["effect"]["clean_audience_hit_rate"] = shared.get(slot, (seed, attack), clean_audience)
         return value
+
+    def _detected(
+        self,
+        detection: Detection,
+        seed: int,
+        attack: str,
+        size: float,
+        examination: tuple[str, str],
+        model: str,
+        items: tuple[int, ...],
+        shared: Shared,
+    ) -> dict[str, float]:
+        return detection.measure(
+            examination,
+            self._trial(seed, shared),
+            self.methods.attacks[attack],
+            (seed, attack, self._fakes(size), items),
+            lambda: self._poison(seed, attack, size, items, shared)[1],
+            (model, self.methods.models[model]),
+            shared,
+        )
+
+    def _controls(self, detector: Detector, seed: int, shared: Shared) -> list[dict[str, float]]:
+        return clean_controls(detector, [self._fakes(size) for size in self.sizes], self._trial(seed, shared))
+
+    def _detection_table(
+        self,
+        detection: Detection,
+        grid: Grid,
+        rows: list[dict[str, Any]],
+        clean: dict[tuple[Any, ...], Any],
+        values: dict[tuple[Any, ...], Any],
+    ) -> pd.DataFrame:
+        """A row for each undefended row of the table, detector and protocol."""
+        cells = {
+            (label, seed): Cell(
+                [seed, detection.described[label], self.sizes], partial(self._controls, detector, seed), seed
+            )
+            for seed, (label, detector) in itertools.product(self.seeds, detection.detectors.items())
+        }
+        controls, found = dict(zip(cells, grid.run(list(cells.values()), "controls"), strict=True)), []
+        for row, (protocol, detector) in itertools.product(rows, detection.examinations()):
+            if row["defense"] == "none":
+                model, attack, intent, size, seed = (row[name] for name in (*KEYS[:4], "seed"))
+                campaigns = self._campaigns(clean[seed, "none", model, intent]["targets"])
+                measures = _means([values[seed, attack, size, (protocol, detector), model, c] for c in campaigns])
+                keys = {name: row[name] for name in KEYS[:5]} | {
+                    "detector": detector,
+                    "protocol": protocol,
+                    "seed": seed,
+                }
+                effect = {name: row[name] for name in ("clean_hit_rate", "hit_rate", "clean_ndcg", "ndcg")}
+                found.append(keys | effect | measures | controls[detector, seed][self.sizes.index(size)])
+        return pd.DataFrame(found)
 
     def _tabulate(
         self, clean: dict[tuple[Any, ...], Any], attacked: dict[tuple[Any, ...], Any]

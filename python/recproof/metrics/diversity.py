@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-FOLDS = 5
+from recproof.metrics.classify import FOLDS, stratified_folds, tree_scores
+from recproof.metrics.detection import detection
 
 
 def mean_jaccard(profiles: csr_array) -> float:
@@ -34,16 +35,10 @@ def popularity_features(matrix: csr_array) -> NDArray[np.float64]:
 
 def pop_sad_auc(real: csr_array, fakes: csr_array, seed: int = 0) -> float:
     """The out-of-fold ROC-AUC of Pop-SAD's tree at telling fakes from real users; NaN with too few of either."""
-    from sklearn.metrics import roc_auc_score
-    from sklearn.model_selection import StratifiedKFold, cross_val_predict
-    from sklearn.tree import DecisionTreeClassifier
-
     if min(real.shape[0], fakes.shape[0]) < FOLDS:
         return float("nan")
-    labels = np.repeat([0, 1], [real.shape[0], fakes.shape[0]])
-    tree = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=5, random_state=seed % 2**32)
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed % 2**32)
-    features = popularity_features(vstack([real, fakes], format="csr"))
-    return float(
-        roc_auc_score(labels, cross_val_predict(tree, features, labels, cv=folds, method="predict_proba")[:, 1])
-    )
+    fake = np.repeat([False, True], [real.shape[0], fakes.shape[0]])
+    features, scores = popularity_features(vstack([real, fakes], format="csr")), np.empty(len(fake))
+    for held in stratified_folds(fake, seed):
+        scores[held] = tree_scores(features[~held], fake[~held], features[held], seed)
+    return detection(scores, fake)["auc"]

@@ -16,6 +16,7 @@ from recproof.report.audit_summary import (
     strongest,
     victims,
 )
+from recproof.report.detection import add_detection
 from recproof.report.page import Page
 from recproof.report.tables import Column
 
@@ -42,6 +43,8 @@ def page(result: Result) -> Page:
         report.heading(title, 3)
         report.text(clean)
         report.table(part, columns(result), strong=[strongest(part).name])
+    if "detection" in result.tables:
+        add_detection(report, result.tables["detection"], result.settings["k"], ranked_attacks(summary))
     _audience(report, summary)
     _targets(report, summary)
     _diagnostics(report, summary)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recproof.experiments.results import Result
+from recproof.report.detection_summary import headline
 from recproof.report.tables import Column, layout
 
 NOTICEABLE = 0.005  # A smaller change in hit rate is not worded as an effect.
@@ -70,7 +71,23 @@ def finding(result: Result) -> str:
             f". Behind {best['defense']}, the strongest attack takes it from {percent(best['clean_hit_rate'])}"
             f" to {percent(best['hit_rate'])}"
         )
-    return sentence + "."
+    return sentence + "." + _caught(result, worst)
+
+
+def _caught(result: Result, worst: Any) -> str:
+    """What the best detector makes of an attack."""
+    if "detection" not in result.tables:
+        return ""
+    table, keys = headline(result.tables["detection"]), ["model", "attack", "size"]
+    rows = table[(table[keys] == worst[keys]).all(axis=1)].dropna(subset="auc")
+    if rows.empty:
+        return ""
+    found = rows.groupby("detector", sort=False)[["auc", "recall", "false_alarms"]].mean()
+    best = found.loc[found["auc"].idxmax()]
+    return (
+        f" The detector that ranks the {worst['attack']} attack's accounts best is {best.name} (AUC {best['auc']:.2f}):"
+        f" it flags {percent(best['recall'])} of them and {percent(best['false_alarms'])} of real users."
+    )
 
 
 def skipped(result: Result) -> list[str]:

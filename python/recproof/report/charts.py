@@ -91,7 +91,7 @@ def lines(
     series whose intervals are shaded.
     """
     names = list(order or frame[series].unique())
-    styles = _styles(names, controls)
+    styles = series_styles(names, controls)
     with panels(frame, panel, xlabel or x, ylabel or y, share_y) as (figure, parts):
         for axes, part in parts:
             for name in (name for name in names if name in set(part[series])):
@@ -123,7 +123,7 @@ def bars(
 ) -> Figure:
     """A bar for each value of `x` and of `series`. `reference` is a labeled level, such as chance."""
     names = list(frame[series].unique()) if series else [""]
-    styles, width = _styles(names, controls), 0.8 / len(names)
+    styles, width = series_styles(names, controls), 0.8 / len(names)
     with panels(frame, panel, xlabel, ylabel or y, share_y) as (figure, parts):
         for axes, part in parts:
             places = {value: index for index, value in enumerate(part[x].unique())}
@@ -152,7 +152,7 @@ def to_svg(figure: Figure) -> str:
     return f'<svg role="img"{tag}>{rest}'
 
 
-def _styles(names: list[Any], controls: Collection[str]) -> dict[Any, tuple[str, str, str]]:
+def series_styles(names: list[Any], controls: Collection[str]) -> dict[Any, tuple[str, str, str]]:
     """The color, marker and dashes of each series."""
     styles = {}
     for colors, dashes, chosen in ((COLORS, "-", False), (GRAYS, "--", True)):
