@@ -7,8 +7,6 @@
 #include "core/cofactors.h"
 #include "core/count_ranks.h"
 #include "core/densest_block.h"
-#include "core/knn_predict.h"
-#include "core/neighbors.h"
 #include "core/nmf.h"
 #include "core/overlaps.h"
 #include "core/svd.h"
@@ -40,8 +38,6 @@ static void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused
 
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
-  bind(module, "neighbors", knn::neighbors);
-  bind(module, "knn_predict", knn::knn_predict);
   bind(module, "fit_svd", fit_svd);
   bind(module, "group_rows", group_rows);
   RP_BIND_BOTH(module, count_ranks);

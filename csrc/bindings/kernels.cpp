@@ -7,7 +7,9 @@
 #include "core/csr.h"
 #include "core/dst_confidence.h"
 #include "core/kmeans.h"
+#include "core/knn_predict.h"
 #include "core/masked_linear_loss.h"
+#include "core/neighbors.h"
 #include "core/noise.h"
 #include "core/pairs.h"
 #include "core/sample_pairs.h"
@@ -48,6 +50,8 @@ void bind_kernels(py::module_& module) {
   bind(module, "dst_confidence", dst_confidence);
   bind(module, "mixture_noise", mixture_noise);
   bind(module, "mixture_noise_backward", mixture_noise_backward);
+  bind(module, "neighbors", knn::neighbors);
+  bind(module, "knn_predict", knn::knn_predict);
   bind(module, "philox_words", philox_words);
   bind(module, "sample_pairs", sample_pairs);
   RP_BIND_BOTH(module, aggregate);

@@ -76,6 +76,15 @@ T* dynamic_shared() {
   return static_cast<T*>(emulator::dynamic_shared());
 }
 
+inline int __syncthreads_or(int vote) {
+  static char votes[1024];
+  votes[threadIdx.x] = vote != 0;
+  __syncthreads();
+  const bool any = memchr(votes, 1, blockDim.x);
+  __syncthreads();
+  return any;
+}
+
 inline void __syncwarp(unsigned mask = ~0u) { emulator::exchange(mask, 0); }
 
 template <class T>
@@ -122,6 +131,10 @@ T atomicOr(T* address, std::type_identity_t<T> value) {
   return emulator::replace<T>(address, *address | value);
 }
 template <class T>
+T atomicCAS(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+  return emulator::replace<T>(address, *address == expected ? value : *address);
+}
+template <class T>
 T atomicMin(T* address, std::type_identity_t<T> value) {
   return emulator::replace<T>(address, value < *address ? value : *address);
 }
@@ -134,6 +147,8 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
+inline float __fdividef(float a, float b) { return a / b; }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 

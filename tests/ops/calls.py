@@ -36,6 +36,8 @@ CALLS = {
     "pair_dots": lambda x: ops.pair_dots(x.hidden, x.weight, *x.pairs),
     "pair_spmm": lambda x: ops.pair_spmm(x.values, x.weight, *x.pairs, x.matrix.shape[0]),
     "sample_pairs": lambda x: ops.sample_pairs(x.matrix, batches=3, negatives=2, seed=3),
+    "neighbors": lambda x: ops.neighbors(x.matrix, 5),
+    "knn_predict": lambda x: ops.knn_predict(x.matrix, x.rows, k=3),
     "sampled_linear": lambda x: ops.sampled_linear(x.hidden, x.weight, x.bias, x.matrix),
     "spmm": lambda x: ops.spmm(x.matrix.with_values(x.values), x.weight),
     "spmm-rows": lambda x: ops.spmm(x.matrix, x.weight, rows=x.rows),

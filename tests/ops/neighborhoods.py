@@ -1,6 +1,7 @@
 """Dense float64 references for the neighborhood kernels, and inputs for them."""
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
 from recproof import ops
@@ -19,6 +20,9 @@ SIMILARITIES = {
     "chebyshev": ops.Similarity("chebyshev", min_overlap=2),
 }
 
+# With this many empty columns for each rated one, the CPU walks columns instead of comparing panels.
+WIDE = 30_000
+
 # The first user's Pearson similarities are 0.8528, 0.6489 and -0.9331.
 EXAMPLE = sp.csr_array(np.array([[5, 3, 4, 0], [4, 2, 3, 5], [3, 1, 4, 2], [1, 5, 2, 1]], np.float32))
 
@@ -31,17 +35,8 @@ def rated(matrix, seed=0):
     return sp.csr_array((values[0], matrix.indices, matrix.indptr), matrix.shape), values[1:]
 
 
-def crowded(rows=70, cols=23, seed=0):
-    """Most users share items: the CPU compares them by panels."""
-    return rated(sparse(rows, cols, 0.4, seed), seed)
-
-
-def cliques(count=12, size=5, cols=9, seed=0):
-    """Small groups of users, interleaved, that share no items with other groups: the CPU walks the columns."""
-    blocks = sp.block_diag([sparse(size, cols, 0.7, seed + n, skewed=False) for n in range(count)], format="csr")
-    matrix = sp.csr_array(blocks[np.random.default_rng(seed).permutation(count * size)])
-    matrix.resize((count * size, 600_000))
-    return rated(matrix, seed)
+def sample(rows=40, cols=23, density=0.4, seed=0):
+    return rated(sparse(rows, cols, density, seed), seed)
 
 
 def spaced(matrix, rows=1, cols=1):
@@ -49,6 +44,21 @@ def spaced(matrix, rows=1, cols=1):
     coo = matrix.tocoo()
     shape = matrix.shape[0] * rows, matrix.shape[1] * cols
     return sp.csr_array((coo.data, (coo.row * rows, coo.col * cols)), shape)
+
+
+def tall(rows, seed=0):
+    """More users than a CUDA table holds. Two items have many raters, the others few, and user 1 has rated all."""
+    rng = np.random.default_rng(seed)
+    mask = rng.random((rows, 300)) < np.r_[0, 300, np.full(298, 4)] / rows
+    mask[:1500, 0] = True
+    mask[1], mask[2, :2] = True, False
+    mask[2:6, 5:45] = True
+    return rated(sp.csr_array(mask), seed)
+
+
+def skip_if_emulated(backend):
+    if backend.name.startswith("emulated"):
+        pytest.skip("too large for the emulator")
 
 
 def dense_layers(matrix, criteria=()):

@@ -20,6 +20,8 @@ PRIMITIVES = {
     "aggregate": "aggregate",
     "top_k": "top_k",
     "top_k_scores": "top_k",
+    "neighbors": "neighbors",
+    "knn_predict": "neighbors",
     "dst_confidence": "evidence",
     "combine_evidence": "evidence",
 }
