@@ -12,7 +12,7 @@ MODELS.add("ease", "ease:EASE", "Closed-form item-to-item regression", tiny={"pe
 _SAMPLED = {"epochs": 2, "rank": 4}
 MODELS.add("bpr", "bpr:BPR", "Pairwise ranking factorization", tiny=_SAMPLED)
 MODELS.add("neumf", "neumf:NeuMF", "Factorization beside a multilayer perceptron", tiny=_SAMPLED)
-MODELS.add("ngcf", "ngcf:NGCF", "A neural network on the user-item graph", tiny=_SAMPLED | {"layers": 2})
+MODELS.add("ngcf", "ngcf:NGCF", "A neural network on the user-item graph", tiny=_SAMPLED)
 MODELS.add("lightgcn", "lightgcn:LightGCN", "Embeddings smoothed over the user-item graph", tiny=_SAMPLED)
 
 _BRIEF = {"epochs": 3, "batch_size": 16}

@@ -34,10 +34,10 @@ class NGCF(GraphModel):
     `dropout` and scales each row to length 1. Scores are products of the embeddings and all layers side by side.
     """
 
-    layers: int = 3
     dropout: float = 0.1
-    rate: float = 0.03
-    penalty: float = 0.01
+    rate: float = 0.05
+    penalty: float = 0.02
+    init_std: float = 0.05
 
     def __post_init__(self) -> None:
         super().__post_init__()
