@@ -19,6 +19,7 @@ from typing import (
 import numpy as np
 import scipy.sparse as sp
 
+from recproof import ops
 from recproof.settings import Settings
 
 if TYPE_CHECKING:
@@ -112,13 +113,9 @@ class Model(Method):
         return factors[0][users] @ factors[1].T
 
     def _predict(self, users: np.ndarray, items: np.ndarray) -> Any:
-        values = np.empty(len(users), np.float32)
         if (factors := self.factors()) is not None:
-            user_factors, item_factors = map(to_numpy, factors)
-            for start in range(0, len(users), 512):
-                block = slice(start, start + 512)
-                values[block] = np.vecdot(user_factors.take(users[block], 0), item_factors.take(items[block], 0))
-            return values
+            return ops.pair_dots(to_numpy(factors[0]), to_numpy(factors[1]), users, items)
+        values = np.empty(len(users), np.float32)
         rows, inverse = np.unique(users, return_inverse=True)
         order = np.argsort(inverse, kind="stable")
         step = max(1, SCORE_BATCH_CELLS // self.shape[1])
