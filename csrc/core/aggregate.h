@@ -59,6 +59,8 @@ struct Tally {
   static constexpr bool kMost = S == Strategy::kMostPleasure, kLeast = S == Strategy::kLeastMisery;
   static constexpr bool kLogs = S == Strategy::kMultiplicative, kVeto = S == Strategy::kAverageWithoutMisery;
   static constexpr bool kFineLogs = kLogs && !kSingle<T>;
+  // A few scores can be folded in their own precision first.
+  static constexpr bool kNeverRounds = kMost || kLeast || S == Strategy::kApproval;
   static constexpr int kParts = kVeto || kFineLogs ? 2 : 1;
 
   W parts[kParts];
@@ -80,7 +82,7 @@ struct Tally {
     return x;
   }
 
-  static RP_HD Tally of(W x, double threshold) {
+  static RP_HD Tally of(W x, Scalar<W> threshold) {
     if constexpr (kLogs) {
       // Multiples of 2^-30, and of 2^-60 for what is left, add exactly: the members' order cannot break a tie.
       Tally tally{{(x + 0x1.8p22) - 0x1.8p22}};
@@ -142,8 +144,8 @@ RP_HD F mean_rank(F score, F counts) {
 }
 
 // Adds 1 to `count` where a > b, or b is NaN, and takes 1 off where a < b.
-template <class F>
-RP_HD void count_preference(F& count, F a, F b) {
+template <class Count, class F>
+RP_HD void count_preference(Count& count, F a, F b) {
   count = a <= b ? count : count + 1;
   count = a < b ? count - 1 : count;
 }

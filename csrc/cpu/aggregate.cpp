@@ -9,6 +9,9 @@
 namespace recproof {
 namespace {
 
+constexpr int kStrip = 4096, kTogether = 4;  // the candidates and the members that are folded at a time
+constexpr int kShortBallot = 32 * kLanes<float>, kCountsAtOnce = kRegisters / 4;
+
 template <class T>
 struct Votes {
   const T* scores;
@@ -23,14 +26,33 @@ struct Votes {
   }
 };
 
-// Calls body(group, members, first, count) for every group and every strip of up to `strip` candidates.
+// Calls body(group, members, first, count) on strips of at most `widest` candidates, for every group. `cost` is that of
+// one score. Small groups share a task, and a large one is cut into narrower strips, though not below `narrowest`.
 template <class Body>
-void parallel_strips(const Pattern& groups, int64_t size, int64_t strip, int64_t member_cost, Body body) {
-  const int64_t strips = ceil_div(size, strip), cost = (groups.mean_row_size() + 2) * member_cost;
-  parallel_ranges(groups.rows * strips, grain_for(cost), [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t group = task / strips, first = task % strips * strip;
-      body(group, groups.row(group), first, static_cast<int>(std::min(strip, size - first)));
+void parallel_strips(const Pattern& groups, int64_t size, int64_t narrowest, int64_t widest, int64_t cost, Body body) {
+  struct Task {
+    Span groups, candidates;
+  };
+  std::vector<Task> tasks;
+  const int64_t share = std::max(grain_for(cost), (groups.nnz + groups.rows) * size / (8 * thread_count()));
+  for (int64_t group = 0, load = share; group < groups.rows; ++group) {
+    const int64_t scores = (groups.row(group).size() + 1) * size;
+    if (scores > share) {
+      const int64_t width = ceil_div(size, ceil_div(scores, share) * narrowest) * narrowest;
+      for (int64_t first = 0; first < size; first += width) {
+        tasks.push_back({{group, group + 1}, {first, std::min(size, first + width)}});
+      }
+    } else if (load + scores > share) {
+      tasks.push_back({{group, group}, {0, size}}), load = 0;
+    }
+    tasks.back().groups.end = group + 1, load += scores;
+  }
+  parallel_for(tasks.size(), [&](int64_t task) {
+    const auto [own, candidates] = tasks[task];
+    for (int64_t group = own.begin; group < own.end; ++group) {
+      for (int64_t first = candidates.begin; first < candidates.end; first += widest) {
+        body(group, groups.row(group), first, static_cast<int>(std::min(widest, candidates.end - first)));
+      }
     }
   });
 }
@@ -48,20 +70,33 @@ void parallel_members(const Pattern& groups, int64_t cost, Body body) {
                   [&](int64_t begin, int64_t end) { body(std::span(&users[begin], end - begin)); });
 }
 
-template <class Running, class T, int N>
-void add_rows(const T* const* rows, int count, double threshold, Running* tallies) {
+// Folds N rows into the tallies, and meanwhile fetches the N that follow them.
+template <Strategy S, class T, int N>
+void add_rows(const T* const* rows, int count, T threshold, Tally<S, T, Vec<double>>* tallies) {
+  using Wide = Tally<S, T, Vec<double>>;
+  using Narrow = Tally<S, T, Vec<T>>;
   constexpr int kHalves = kLanes<T> / kLanes<double>;
-  const T* from[N];
-  std::copy_n(rows, N, from);
+  const T* from[2 * N];
+  std::copy_n(rows, 2 * N, from);
   const auto add = [&](int i, auto... lanes) RP_INLINE {
-    Running sums[kHalves];
+    Wide sums[kHalves];
+    [[maybe_unused]] Narrow narrow;
     RP_UNROLL
     for (int h = 0; h < kHalves; ++h) sums[h] = tallies[h];
     RP_UNROLL
     for (int n = 0; n < N; ++n) {
-      const auto halves = widen(Running::prepare(load(from[n] + i, lanes...)));
+      __builtin_prefetch(from[N + n] + i, 0, 2);
+      Vec<T> x = Wide::prepare(load(from[n] + i, lanes...));
+      if constexpr (Wide::kNeverRounds) {
+        n ? narrow.merge(Narrow::of(x, threshold)) : void(narrow = Narrow::of(x, threshold));
+        if (n < N - 1) continue;
+        x = narrow.parts[0];
+      }
+      const auto halves = widen(x);
       RP_UNROLL
-      for (int h = 0; h < kHalves; ++h) sums[h].merge(Running::of(halves[h], threshold));
+      for (int h = 0; h < kHalves; ++h) {
+        sums[h].merge(Wide::kNeverRounds ? Wide{{halves[h]}} : Wide::of(halves[h], threshold));
+      }
     }
     RP_UNROLL
     for (int h = 0; h < kHalves; ++h) *tallies++ = sums[h];
@@ -72,22 +107,26 @@ void add_rows(const T* const* rows, int count, double threshold, Running* tallie
 }
 
 // A strip's tallies stay in the first-level cache while the members stream past, a few at a time.
-template <Strategy S, class T, class Running = Tally<S, T, Vec<double>>>
-void fold(const Votes<T>& votes, const Pattern& groups, double threshold, double* out) {
-  constexpr int L = kLanes<T>, W = kLanes<double>, kStrip = 2048 / Running::kParts, kTogether = 4,
-                kVectors = kStrip / W;
-  const int64_t size = votes.ballot.size, cost = std::min<int64_t>(size, kStrip) * (votes.ballot.candidates ? 4 : 1);
-  parallel_strips(groups, size, kStrip, cost, [&](int64_t group, Span members, int64_t first, int count) {
-    Running tallies[kVectors];
-    T buffers[kTogether][kStrip];
-    const double least = threshold;
+template <Strategy S, class T>
+void fold(const Votes<T>& votes, const Pattern& groups, T threshold, double* out) {
+  using Running = Tally<S, T, Vec<double>>;
+  constexpr int L = kLanes<T>, W = kLanes<double>;
+  const int64_t size = votes.ballot.size, picked = votes.ballot.candidates != nullptr;
+  const int64_t narrowest = picked ? 32 : 1024, cost = picked ? 4 : 1;
+  parallel_strips(groups, size, narrowest, kStrip, cost, [&](int64_t group, Span members, int64_t first, int count) {
+    Running tallies[kStrip / kLanes<double>];
+    T buffers[kTogether][kStrip + kLanes<T>];
+    const T least = threshold;
     std::fill_n(tallies, ceil_div(count, L) * L / W, Running::none());
-    for (int64_t p = members.begin; p < members.end; p += kTogether) {
-      const int together = std::min<int64_t>(kTogether, members.end - p);
-      const T* rows[kTogether];
-      for (int n = 0; n < together; ++n) rows[n] = votes.read(groups.indices[p + n], first, count, buffers[n]);
-      if (together == kTogether) add_rows<Running, T, kTogether>(rows, count, least, tallies);
-      for (int n = 0; n < together % kTogether; ++n) add_rows<Running, T, 1>(rows + n, count, least, tallies);
+    for (int64_t p = members.begin; p < members.end;) {
+      const int together = p + kTogether <= members.end ? kTogether : 1;
+      const T* rows[2 * kTogether];
+      for (int n = 0; n < together; ++n, ++p) {
+        rows[n] = votes.read(groups.indices[p], first, count, buffers[n]);
+        const int32_t later = groups.indices[std::min(p + together, groups.nnz - 1)];
+        rows[together + n] = picked ? rows[n] : votes.read(later, first, count, nullptr);
+      }
+      (together == 1 ? add_rows<S, T, 1> : add_rows<S, T, kTogether>)(rows, count, least, tallies);
     }
     for (int i = 0; i < count; i += W) {
       store(out + group * size + first + i, tallies[i / W].result(members.size(), least),
@@ -149,26 +188,32 @@ void follow_leaders(const Votes<T>& votes, const Pattern& groups, double* out) {
   });
 }
 
-// Compares every pair, which beats sorting on short ballots.
+template <class T>
+using Counts = decltype(Vec<T>{} < Vec<T>{});
+
+// Counts the scores below each one, which beats sorting on short ballots. Scores tie where their counts do.
 template <class T>
 void rank_by_counting(const T* scores, int size, T* ranks) {
-  constexpr int L = kLanes<T>, kTogether = kRegisters / 4;
-  for (int first = 0; first < size; first += kTogether * L) {
-    with_count<kTogether>(ceil_div(std::min(kTogether * L, size - first), L), [&]<int N>() RP_INLINE {
-      Vec<T> own[N], margins[N] = {};
-      const auto lanes = [&](int v) RP_INLINE { return lanes_before<T>(first + v * L, size); };
+  constexpr int L = kLanes<T>;
+  std::remove_cvref_t<decltype(Counts<T>{}[0])> below[kShortBallot];
+  for (int first = 0; first < size; first += kCountsAtOnce * L) {
+    with_count<kCountsAtOnce>(ceil_div(std::min(kCountsAtOnce * L, size - first), L), [&]<int N>() RP_INLINE {
+      Vec<T> own[N];
+      Counts<T> counts[N] = {};
       RP_UNROLL
-      for (int v = 0; v < N; ++v) own[v] = load(scores + first + v * L, lanes(v));
+      for (int v = 0; v < N; ++v) own[v] = load(scores + first + v * L, lanes_before<T>(first + v * L, size));
       for (int j = 0; j < size; ++j) {
         RP_UNROLL
-        for (int v = 0; v < N; ++v) count_preference(margins[v], own[v], splat<Vec<T>>(scores[j]));
+        for (int v = 0; v < N; ++v) counts[v] = own[v] <= scores[j] ? counts[v] : counts[v] + 1;
       }
       RP_UNROLL
-      for (int v = 0; v < N; ++v) {
-        store(ranks + first + v * L, mean_rank(own[v], margins[v] + T(size)), lanes(v));
-      }
+      for (int v = 0; v < N; ++v) memcpy(below + first + v * L, &counts[v], sizeof counts[v]);
     });
   }
+  uint16_t ties[kShortBallot + 1];
+  std::fill_n(ties, size + 1, 0);
+  for (int i = 0; i < size; ++i) ++ties[below[i]];
+  for (int i = 0; i < size; ++i) ranks[i] = mean_rank<T>(scores[i], 2 * below[i] + ties[below[i]]);
 }
 
 // A radix sort of the scores' bits.
@@ -217,8 +262,8 @@ void borda(Context& context, const Votes<T>& votes, const Pattern& groups, doubl
     SortedRanks<T> rank_by_sorting;
     for (const int32_t user : users) {
       const T* scores = votes.read(user, 0, size, buffer.data());
-      size <= 16 * kLanes<float> ? rank_by_counting(scores, size, ranks + user * size)
-                                 : rank_by_sorting(scores, size, ranks + user * size);
+      size <= kShortBallot ? rank_by_counting(scores, size, ranks + user * size)
+                           : rank_by_sorting(scores, size, ranks + user * size);
     }
   });
   fold<Strategy::kAdditive, T>({ranks, {nullptr, size, size}}, groups, 0, out);
@@ -238,10 +283,10 @@ void copeland(Context& context, const Votes<T>& votes, const Pattern& groups, do
       std::fill(to + size, to + stride, T(0));
     }
   });
-  parallel_strips(groups, size, L, 4 * size, [&](int64_t group, Span members, int64_t first, int count) {
-    Vec<T> wins{};
+  parallel_strips(groups, size, L, L, size / 4, [&](int64_t group, Span members, int64_t first, int count) {
+    Counts<T> record{};
     for (int64_t rival = 0; rival < size; rival += kRivals) {
-      Vec<T> margins[kRivals] = {};
+      Counts<T> margins[kRivals] = {};
       for (int64_t p = members.begin; p < members.end; ++p) {
         const T* row = gathered + groups.indices[p] * stride;
         const Vec<T> own = load(row + first);
@@ -250,9 +295,10 @@ void copeland(Context& context, const Votes<T>& votes, const Pattern& groups, do
       }
       RP_UNROLL
       for (int j = 0; j < kRivals; ++j) {
-        if (rival + j < size) count_preference(wins, margins[j], Vec<T>{});
+        if (rival + j < size) count_preference(record, margins[j], Counts<T>{});
       }
     }
+    Vec<T> wins = __builtin_convertvector(record, Vec<T>);
     for (int64_t p = members.begin; p < members.end; ++p) {
       const Vec<T> scores = load(gathered + groups.indices[p] * stride + first);
       wins = scores == scores ? wins : scores;
@@ -273,7 +319,7 @@ void aggregate(Context& context, const T* scores, Ballot ballot, Pattern groups,
   if (strategy == Strategy::kMostRespected) return follow_leaders(votes, groups, out);
   if (strategy == Strategy::kBorda) return borda(context, votes, groups, out);
   if (strategy == Strategy::kCopeland) return copeland(context, votes, groups, out);
-  with_tally(strategy, [&](auto s) { fold<s()>(votes, groups, static_cast<T>(threshold), out); });
+  with_tally(strategy, [&](auto s) { fold<s(), T>(votes, groups, threshold, out); });
 }
 
 RP_INSTANTIATE(aggregate);

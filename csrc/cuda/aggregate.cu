@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(kThreads) fold_tails(F fold) {
 }
 
 template <class F>
-__global__ void __launch_bounds__(kThreads) fold_groups(F fold, double* __restrict__ out) {
+__global__ void __launch_bounds__(kThreads, 3) fold_groups(F fold, double* __restrict__ out) {
   const int64_t group = grid_warp() / fold.strips(), first = grid_warp() % fold.strips() * F::kStrip + lane_id();
   if (group >= fold.groups.rows) return;
   const Span members = fold.groups.row(group);
@@ -105,7 +105,7 @@ void fold(Context& context, const T* scores, Ballot ballot, Pattern groups, doub
 }
 
 // A warp per membership. Whole numbers add exactly, in any order.
-__global__ void __launch_bounds__(kThreads) count_raters(Pattern rated, Ballot ballot, Pattern groups, double* out) {
+__global__ void __launch_bounds__(kThreads, 4) count_raters(Pattern rated, Ballot ballot, Pattern groups, double* out) {
   const int64_t m = grid_warp() < groups.nnz ? grid_warp() : -1;
   RP_SHARED(int64_t[kWarps], owners);
   if (lane_id() == 0) owners[threadIdx.x / 32] = m < 0 ? 0 : groups.row_of(m);
@@ -247,7 +247,7 @@ __global__ void __launch_bounds__(kThreads) gather_scores(const T* __restrict__ 
 
 // A warp takes one group, 32 candidates and a few rivals, with their margins in registers while the members pass.
 template <class T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 2)
     meet_rivals(const T* __restrict__ scores, int64_t size, int64_t stride, Pattern groups, double* out) {
   constexpr int V = 16 / sizeof(T), kRivals = 4 * V;
   using Margins = Pack<T, kRivals>;

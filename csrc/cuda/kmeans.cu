@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(kThreads) write_centers(Run<T> run, const T* _
 
 // A task is a block's rows against one slice of the panels. Eight lanes share a rating, each with V centers.
 template <class T>
-__global__ void __launch_bounds__(kThreads, 4) search(Run<T> run, Pass pass) {
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 3 : 2) search(Run<T> run, Pass pass) {
   constexpr int V = Run<T>::V, kWidth = Run<T>::kWidth;
   const Work work(run, pass);
   const int lane = lane_id(), slices = run.slices(work.centers), batches = ceil_div(work.rows, kWarps);
@@ -117,15 +117,14 @@ __global__ void __launch_bounds__(kThreads, 4) search(Run<T> run, Pass pass) {
       const T* __restrict__ panel = (work.recent_only ? run.recent : run.all) + slot * run.matrix.cols + lane % 8 * V;
       const auto dots = [&](int64_t, int64_t first, int64_t end, int stride) {
         Pack<T, V> sum{};
-        for (; first < end; first += stride) {
-          const bool inside = first + lane < end;
-          const int32_t col = inside ? run.matrix.indices[first + lane] : -1;
-          const T value = inside ? run.values[first + lane] : 0;
+        for (int left = end - first; left > 0; left -= stride, first += stride) {
+          const int32_t col = lane < left ? run.matrix.indices[first + lane] : -1;
+          const T value = lane < left ? run.values[first + lane] : 0;
           Pack<T, V> lines[8];
           RP_UNROLL
           for (int n = 0; n < 8; ++n) {
-            const int64_t own = __shfl_sync(kWarpMask, col, 4 * n + lane / 8);
-            lines[n] = own < 0 ? Pack<T, V>{} : Pack<T, V>::load(panel + own * kWidth);
+            const int32_t own = __shfl_sync(kWarpMask, col, 4 * n + lane / 8);
+            lines[n] = own < 0 ? Pack<T, V>{} : Pack<T, V>::load(panel + static_cast<uint32_t>(own) * uint64_t{kWidth});
           }
           RP_UNROLL
           for (int n = 0; n < 8; ++n) sum.add(lines[n], __shfl_sync(kWarpMask, value, 4 * n + lane / 8));
@@ -137,9 +136,9 @@ __global__ void __launch_bounds__(kThreads, 4) search(Run<T> run, Pass pass) {
         T dot = 0;
         RP_UNROLL
         for (int v = 0; v < V; ++v) {
-          sum.at[v] += __shfl_xor_sync(kWarpMask, sum.at[v], 8);
-          sum.at[v] += __shfl_xor_sync(kWarpMask, sum.at[v], 16);
-          if (v == lane / 8) dot = sum.at[v];
+          const T half = sum.at[v] + __shfl_xor_sync(kWarpMask, sum.at[v], 8);
+          const T whole = half + __shfl_xor_sync(kWarpMask, half, 16);
+          dot = v == lane / 8 ? whole : dot;
         }
         const int own = slot + lane % 8 * V + lane / 8;
         Nearest<T> nearest = Nearest<T>::none();

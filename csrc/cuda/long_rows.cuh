@@ -15,8 +15,7 @@ RP_DEVICE void share_long_rows(const Rows& matrix, int64_t row, Part part, Finis
   RP_SHARED(int64_t[kWarps], long_rows);
   RP_SHARED(Sum[kThreads], parts);
   const int warp = threadIdx.x / 32;
-  const Span own = row < 0 ? Span{0, 0} : matrix.row(row);
-  const bool is_long = own.size() > kThreads;
+  const bool is_long = row >= 0 && matrix.row(row).size() > kThreads;
   __syncthreads();  // an earlier call may still be reading
   if (lane_id() == 0) long_rows[warp] = is_long ? row : -1;
   __syncthreads();
@@ -31,7 +30,7 @@ RP_DEVICE void share_long_rows(const Rows& matrix, int64_t row, Part part, Finis
     __syncthreads();
   }
   if (row < 0) return;
-  if (!is_long) sum = part(row, own.begin, own.end, 32);
+  if (!is_long) sum = part(row, matrix.row(row).begin, matrix.row(row).end, 32);
   finish(sum);
 }
 
