@@ -16,6 +16,7 @@ COMMANDS = [
     "denoise demo",
     "groups demo --strategy copeland --aggregation-function user",
     "groups demo --strategy simple-count --model svd --grouping centered-kmeans",
+    "reproduce dst-gan demo --subset 200x300 --models ease,dst-gan,dst-gan-denoise --no-noise",
     "reproduce mc-gsa demo --folds 2 --rules mup-nnz --lengths 5 --filler-shares 5%",
 ]
 

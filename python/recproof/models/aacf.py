@@ -6,7 +6,7 @@ from torch.nn.functional import embedding_bag, softplus
 
 from recproof import nn
 from recproof.data import Ratings
-from recproof.models.hard_bpr import Factors, HardBPR, Pairs
+from recproof.models.hard_bpr import Factors, HardBPR, Pairs, pick
 
 
 class AACF(HardBPR):
@@ -55,13 +55,13 @@ class AACF(HardBPR):
             bounds = bounds / bounds[:, -1:] + torch.arange(len(rows), device=self.device)[:, None]
             points = torch.rand(len(pairs.cells), self.draws, device=self.device).double() + pairs.owners[:, None]
             drawn = items.take(torch.searchsorted(bounds.flatten(), points, right=True))
-        return drawn, scores.take(drawn + (pairs.cells - pairs.items)[:, None]).softmax(1)
+        return drawn, pick(scores.flatten(), pairs.beside(drawn)).softmax(1)
 
     def _critic_loss(self, rows: Tensor) -> Tensor:
         pairs = Pairs.of(self.x, rows)
         drawn, attention = self._virtual_items(rows, pairs)
-        users = self.judge.vectors(rows).index_select(0, pairs.owners)
-        rated = self.judge.items.index_select(0, pairs.items)
+        users = pick(self.judge.vectors(rows), pairs.owners)
+        rated = pick(self.judge.items, pairs.items)
         virtual = embedding_bag(drawn, self.judge.items, per_sample_weights=attention, mode="sum")
         squares = 2 * users[:, :-1].square().sum(1) + (rated.square() + virtual.square()).sum(1)
         return pairs.mean(softplus((users * (virtual - rated)).sum(1)) + self.critic_penalty / 2 * squares)
@@ -69,5 +69,5 @@ class AACF(HardBPR):
     def _generator_loss(self, rows: Tensor) -> Tensor:
         pairs, scores = Pairs.of(self.x, rows), self.judge(rows)
         drawn, attention = self._virtual_items(rows, pairs)
-        virtual = (attention * scores.take(drawn + (pairs.cells - pairs.items)[:, None])).sum(1)
+        virtual = (attention * scores.take(pairs.beside(drawn))).sum(1)
         return -pairs.mean(softplus(virtual - scores.take(pairs.cells)))

@@ -39,6 +39,7 @@ class DSTGAN(NeuralModel):
     critic_widths: tuple[int, ...] = (256, 128)
     reconstruction: float = 1.0
     gradient_penalty: float = 10.0
+    rate: float = 5e-4
 
     def __post_init__(self) -> None:
         super().__post_init__()

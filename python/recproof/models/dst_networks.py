@@ -60,6 +60,8 @@ class Generator(torch.nn.Module):
         self.ratings = nn.SparseLinear(items, width + 3 * attention - shared, bias=False)
         self.confidence = nn.SparseLinear(items, shared, bias=False) if shared else None
         self.attended = torch.nn.Linear(attention, width)
+        for parameter in self.attended.parameters():  # They are part of one layer on [z ; x], and start as its weights.
+            torch.nn.init.uniform_(parameter, -(items**-0.5), items**-0.5)
         self.output = nn.WideLinear(width, items)
 
     def forward(self, x: ops.CSR, confidence: Rows | None, rows: Tensor) -> Tensor:

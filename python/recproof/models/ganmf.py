@@ -27,7 +27,7 @@ class GANMF(NeuralModel):
     rank: int = 128
     code: int = 256
     margin: float = 10.0
-    matching: float = 0.01
+    matching: float = 0.05
     critic_rate: float = 5e-4
     critic_penalty: float = 1e-4
 

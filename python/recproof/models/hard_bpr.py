@@ -12,6 +12,13 @@ from recproof.models.implicit import interactions
 from recproof.models.neural import NeuralModel
 
 
+def pick(values: Tensor, indices: Tensor) -> Tensor:
+    """`values[indices]`, by the call whose gradient adds up repeated indices in a fixed order on that device."""
+    if values.is_cuda:
+        return values[indices]
+    return values.index_select(0, indices.flatten()).unflatten(0, indices.shape)
+
+
 class Factors(torch.nn.Module):
     """Scores p_u . q_i + b_i. The last column of `items` is the bias."""
 
@@ -40,6 +47,10 @@ class Pairs(NamedTuple):
         batch = x.take(rows)
         owners, items = torch.repeat_interleave(batch.indptr.diff(), output_size=batch.nnz).long(), batch.indices.long()
         return cls(owners, items, owners * x.shape[1] + items)
+
+    def beside(self, items: Tensor) -> Tensor:
+        """The places of other items in the same users' rows, given some for each cell."""
+        return items + (self.cells - self.items)[:, None]
 
     def mean(self, values: Tensor) -> Tensor:
         return values.sum() / max(len(self.cells), 1)
@@ -83,12 +94,11 @@ class HardBPR(NeuralModel):
         pairs, scores = Pairs.of(self.x, rows), self.ranker(rows).flatten()
         with torch.no_grad():
             drawn = torch.randint(self.shape[1], (len(pairs.cells), self.candidates), device=self.device)
-            starts = pairs.cells - pairs.items
-            hardest, choice = scores.index_fill(0, pairs.cells, -torch.inf).take(drawn + starts[:, None]).max(1)
+            hardest, choice = scores.index_fill(0, pairs.cells, -torch.inf).take(pairs.beside(drawn)).max(1)
             negatives = drawn.gather(1, choice[:, None]).squeeze(1)
-        margins = scores.index_select(0, starts + negatives) - scores.index_select(0, pairs.cells)
+        margins = pick(scores, pairs.cells - pairs.items + negatives) - pick(scores, pairs.cells)
         users, items = self.ranker.users.index_select(0, rows).square().sum(1), self.ranker.items.square().sum(1)
-        squares = users.gather(0, pairs.owners) + items.gather(0, pairs.items) + items.gather(0, negatives)
+        squares = pick(users, pairs.owners) + pick(items, pairs.items) + pick(items, negatives)
         return pairs.mean((softplus(margins) + self.penalty / 2 * squares) * hardest.isfinite())
 
     def factors(self) -> tuple[Tensor, Tensor]:
