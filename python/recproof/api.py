@@ -185,7 +185,7 @@ def recommend_groups(
         groups, grouping: without `members`, how many groups to form, as a count or a share of the users (0.05), and
             how: "kmeans" (the default), "centered-kmeans" or "random".
         strategy: how the members' scores become the group's; one of `ops.STRATEGIES`.
-        model: what scores the items that a member has not rated, given as for `audit`; by default "user-knn".
+        model: what scores the items that a member has not rated, given as for `audit`, with the same default.
         aggregation_function: predict the overall rating from the criteria, with "global", "user" or "item" weights.
         threshold: the least rating that counts as approval and not as misery; by default the middle of the scale.
         skip_rated_by: leave out of a list the items that "all" its members have rated, or "any", or "none".

@@ -26,6 +26,7 @@ def test_everyone_is_in_one_group_whatever_the_scale(grouping, asked, count):
     groups = form_groups(RATINGS, asked, grouping, seed=1)
     assert groups.membership.shape == (count, 60)
     assert (groups.membership.sum(axis=0) == 1).all()
+    assert (np.diff(groups.membership.sum(axis=1)) <= 0).all()
     assert members(groups) == members(form_groups(rescaled(RATINGS, -10, 10), asked, grouping, seed=1))
 
 

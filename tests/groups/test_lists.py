@@ -8,6 +8,7 @@ from recproof.data import demo
 from recproof.groups import lists
 from recproof.groups.forming import read_groups
 from recproof.groups.lists import Recommender
+from recproof.models import MODELS
 from tests.doubles import Table, from_dense, rescaled
 from tests.groups.reference import group_scores, member_scores
 
@@ -30,7 +31,9 @@ def test_lists_equal_a_plain_sort(strategy, skip):
         values = group_scores(scores[rows], rated[rows], strategy, np.arange(16))
         favor = np.where(rated, scores, PREDICTED)[rows].sum(axis=0)
         skipped = {"all": rated[rows].all(axis=0), "any": rated[rows].any(axis=0), "none": np.zeros(16, bool)}[skip]
-        best = sorted(np.flatnonzero(~skipped), key=lambda item: (-values[item], -favor[item], item))[:6]
+        best = sorted(
+            np.flatnonzero(~skipped), key=lambda item: (-values[item], -favor[item], -RATINGS.item_counts[item], item)
+        )[:6]
         listed = table[table["group"] == name]
         assert listed["item"].tolist() == RATINGS.items[best].tolist()
         assert listed["rank"].tolist() == list(range(1, len(best) + 1))
@@ -57,3 +60,15 @@ def test_an_item_that_a_member_has_no_score_for_is_never_listed(strategy):
     ratings, predicted = from_dense([[4, 0, 0], [0, 0, 0]]), np.array([[3, np.nan, 2], [3, 5, 2]])
     table = recommend(ratings, predicted, read_groups({"both": ["0", "1"]}, ratings), strategy=strategy)
     assert table["item"].tolist() == ["0", "2"]
+
+
+@pytest.mark.parametrize("name", ["item-knn", "popularity"])
+def test_tensors_give_the_same_lists_as_numpy(name):
+    # Any device but plain "cpu" takes the path of a GPU.
+    tables = (
+        Recommender(strategy="borda").recommend(
+            MODELS.create(name, device=device).fit(RATINGS), RATINGS, GROUPS, device
+        )
+        for device in ("cpu", "cpu:0")
+    )
+    pd.testing.assert_frame_equal(*tables)

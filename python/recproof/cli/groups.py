@@ -15,7 +15,7 @@ _STRATEGY = (
     " most-respected, borda or copeland."
 )
 _MODEL = (
-    "Any model of `recproof list`; by default user-knn. For a multi-criteria similarity:"
+    "Any model of `recproof list`; by default svd. For a multi-criteria similarity:"
     " 'user-knn(across=average)' or worst, 'user-knn(similarity=manhattan)', euclidean or chebyshev."
 )
 _GROUPS = "Without --members: how many groups to form, as a count or a share of the users.  [default: 5%]"
@@ -71,11 +71,12 @@ def command(
     for line in lists.notes:
         note(line)
     sizes = lists.members.groupby("group").size()
+    alone = f"; {(sizes == 1).sum():,} of them have one" if sizes.min() == 1 < sizes.max() else ""
     shown = sizes.head(_SHOWN).to_frame("members")
     shown["items, best first"] = (
         lists.table[lists.table["group"].isin(shown.index)].groupby("group")["item"].agg(", ".join)
     )
     print_table(shown.reset_index(), title=f"The first {_SHOWN} groups" if len(sizes) > _SHOWN else "")
     say()
-    say(f"Groups: {len(sizes):,}, with {sizes.min():,} to {sizes.max():,} members. Strategy: {strategy}.")
+    say(f"Groups: {len(sizes):,}, with {sizes.min():,} to {sizes.max():,} members{alone}. Strategy: {strategy}.")
     say(f"Lists: {out / 'lists.csv'}" if out else "Add --out DIR to write every list and every group's members.")

@@ -70,7 +70,7 @@ def make_lists(
     if out is not None:
         check_folder(Path(out), ratings, members_file, force)
     recommender.check(ratings)
-    chosen = MODELS.resolve(model if model is not None else "popularity" if ratings.scale.implicit else "user-knn")
+    chosen = MODELS.resolve(model if model is not None else "popularity" if ratings.scale.implicit else "svd")
     label = MODELS.label(chosen)
     if aggregation_function is not None:
         chosen = AggregationFunction(model=chosen, scope=aggregation_function)

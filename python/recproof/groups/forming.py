@@ -56,14 +56,16 @@ def label_users(ratings: Ratings, grouping: Grouping, count: int, seed: int, dev
 
 
 def form_groups(ratings: Ratings, groups: float, grouping: Grouping, seed: int, device: str = "cpu") -> Groups:
-    """Divide the users into `groups` groups; a fraction gives their number as a share of the users."""
+    """Divide the users into `groups` groups, the largest first. A fraction gives their number as a share of users."""
     users = ratings.shape[0]
     if isinstance(groups, numbers.Real) and 0 < groups < 1:
         groups = share_of(users, groups)
     if not (isinstance(groups, numbers.Real) and 1 <= groups <= users and groups % 1 == 0):
         raise InputError(f"groups must be a count from 1 to the {users:,} users, or a share below 1, not {groups!r}")
-    used, labels = np.unique(label_users(ratings, grouping, int(groups), seed, device), return_inverse=True)
-    return Groups(membership(labels, np.arange(users), (len(used), users)), numbered_ids(len(used)))
+    labels = label_users(ratings, grouping, int(groups), seed, device)
+    sizes = np.bincount(labels)
+    largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    return Groups(membership(labels, np.arange(users), (len(sizes), users))[largest], numbered_ids(len(largest)))
 
 
 def read_groups(members: Any, ratings: Ratings) -> Groups:

@@ -23,7 +23,7 @@ class Recommender(Settings):
 
     `threshold` is on the data's scale; by default it is the middle. `skip_rated_by` leaves out the items that all
     members, any member or none have rated. Equal scores go to the item that the members' unclipped scores favor on
-    average, then to the lower id.
+    average, then to the item with more ratings.
     """
 
     strategy: str = "average"
@@ -42,7 +42,7 @@ class Recommender(Settings):
 
     def memory(self, groups: Groups, items: int) -> int:
         """Peak bytes: a few copies of the scores of one batch, which holds at least the largest group."""
-        return 32 * (SCORE_BATCH_CELLS + int(np.diff(groups.membership.indptr).max()) * items)
+        return 48 * (SCORE_BATCH_CELLS + int(np.diff(groups.membership.indptr).max()) * items)
 
     def recommend(self, model: Model, ratings: Ratings, groups: Groups, device: str = "cpu") -> "pd.DataFrame":
         """A row for each place in each list: group, rank, item, the strategy's score, and the members' mean rating."""
@@ -74,13 +74,14 @@ class Recommender(Settings):
             seen = raters.data >= (np.diff(batch.indptr)[raters.row] if self.skip_rated_by == "all" else 1)
             scores[raters.row[seen], raters.col[seen]] = np.nan
 
-        items = _best(scores, favor, n)
+        popular = np.argsort(-ratings.item_counts, kind="stable")
+        items = np.append(popular, -1)[_best(scores.take(popular, 1), favor.take(popular, 1), n)]
         cells = np.arange(len(items))[:, None], items
         return items, scores[cells], to_numpy(votes.aggregate(batch, "average"))[cells]
 
 
 def _best(scores: np.ndarray, favor: np.ndarray, n: int) -> np.ndarray:
-    """Each row's top n columns by `scores`, then by `favor`, padded with -1."""
+    """Each row's top n columns by `scores`, then by `favor`, then the lower one, padded with -1."""
     last = ops.top_k_scores(scores, n)[1][:, -1:]
     items = ops.top_k_scores(np.where(scores > last, np.inf, np.where(scores == last, favor, np.nan)), n)[0]
     keys = [-np.take_along_axis(values, items, axis=1) for values in (favor, scores)]
