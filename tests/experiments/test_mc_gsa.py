@@ -9,11 +9,12 @@ from scipy.stats import ttest_rel
 
 import recproof as rp
 from recproof import ops
+from recproof.attacks.gsagen import GSAGen
 from recproof.data import demo
 from recproof.data.criteria import criterion_ratings
 from recproof.experiments import mc_gsa_fold
 from recproof.experiments.mc_gsa_fold import AXES, MEASURES, Arena, Design, Fold
-from recproof.groups.scenarios import View
+from recproof.groups.scenarios import View, views
 from recproof.models.knn import UserKNN
 from tests.doubles import Table, from_dense, rescaled
 from tests.groups.reference import group_scores, member_scores
@@ -121,6 +122,14 @@ def test_each_prediction_and_clustering_is_computed_once_by_the_primitives(monke
     data_sets = 2 * 2 * (1 + 2 * 2)  # Scenarios x folds x (clean + lengths x attacks).
     assert (calls["knn_predict"], calls["kmeans"]) == (data_sets, 2 * data_sets)
     assert calls["aggregate"]
+
+
+@pytest.mark.parametrize("candidates", ["uniform", "unrated"])
+@pytest.mark.parametrize("scenario", ["S1", "S3"])
+def test_tensors_give_the_same_rows_as_numpy(scenario, candidates):
+    view, design = views(RATINGS, scenario, UserKNN())[0], Design(candidates=candidates, **SMALL)
+    # Any device but plain "cpu" takes the path of a GPU.
+    assert_allclose(*(Fold(view, design, 60, (0, 0), device).run([GSAGen()]) for device in ("cpu", "cpu:0")))
 
 
 def test_the_least_rated_items_are_rivals_and_never_targets():

@@ -15,20 +15,28 @@ def result():
     return rp.reproduce_mc_gsa(replace(demo(60, 40, criteria=2), name="<b>mine</b>"), device="cpu", **SMALL)
 
 
-def with_lifts(result, lifts, rest):
-    lift = result.table["strategy"].map(lifts).fillna(rest)
-    table = result.table.assign(clean_avg_hr=0.02, avg_hr=0.02 + lift, avg_hr_lift=lift)
+def with_lifts(result, lifts, rest, clean=None):
+    strategies = result.table["strategy"]
+    lift, before = strategies.map(lifts).fillna(rest), strategies.map(clean or {}).fillna(0.02)
+    table = result.table.assign(clean_avg_hr=before, avg_hr=before + lift, avg_hr_lift=lift)
     return next(setups(replace(result, table=table)))
 
 
 def test_the_finding_names_the_smallest_and_the_largest_lift(result):
     setup = with_lifts(result, {"borda": 0.01, "approval": 0.01, "least-misery": 0.3}, 0.1)
     assert setup.finding() == (
-        "On this data approval resists best: 10% fake accounts move the targets' share of a group's list from 2.0% to"
-        " 3.0%, and under least-misery, which resists least, from 2.0% to 32%. Chance is 7.5%."
+        "On this data approval resists best: 10% fake accounts move the targets' share of its lists from 2.0% to 3.0%."
+    )
+    assert setup.weakest() == (
+        "The largest lift is under least-misery, from 2.0% to 32%. A list in random order holds 7.5% targets."
     )
     assert setup.close_to_best() == ["borda"]
     assert with_lifts(result, {}, 0).finding().startswith("No strategy gave way")
+
+
+def test_a_strategy_that_is_unmoved_but_shows_many_targets_does_not_stand_alone(result):
+    setup = with_lifts(result, {"approval": 0, "borda": 0.01}, 0.1, clean={"approval": 0.07})
+    assert setup.finding().endswith("from 7.0% to 7.0%. But borda shows the fewest targets under attack, 3.0%.")
 
 
 def test_the_page_has_the_papers_tables_and_figures(result):

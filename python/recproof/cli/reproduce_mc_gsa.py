@@ -66,8 +66,9 @@ def command(
         **run,
     )
     for setup in summary.setups(result):
-        print_table(setup.by_strategy(), summary.STRATEGY_COLUMNS, setup.title)
+        print_table(setup.by_strategy, summary.STRATEGY_COLUMNS, setup.title)
         say()
         say(setup.finding())
+        say(setup.weakest())
         say(setup.landing())
     print_saved(run["out"])

@@ -33,7 +33,9 @@ def run_mc_gsa(
     ratings: Ratings, models: Any, attacks: Any, seed: int, seeds: int, settings: dict[str, Any], options: RunOptions
 ) -> Result:
     """A cell is one fold of one scenario for one model. Without criteria, the default scenario is S1 alone."""
-    design = Design(**({} if filled_criteria(ratings) else {"scenarios": ("S1",)}) | settings)
+    if not filled_criteria(ratings):
+        settings = {"scenarios": ("S1",)} | settings
+    design = Design(**settings)
     models, attacks, repeats = MODELS.resolve_all(models), ATTACKS.resolve_all(attacks), seed_range(seed, seeds)
     _admit(ratings, models, attacks, design, options.jobs)
     methods = {

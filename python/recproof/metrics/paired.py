@@ -19,9 +19,10 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> PairedTest:
     """
     from scipy.special import stdtr
 
-    differences = np.asarray(first, np.float64) - np.asarray(second, np.float64)
+    samples = np.array([first, second], np.float64)
+    differences = samples[0] - samples[1]
     pairs = len(differences)
-    if pairs < 2 or np.ptp(differences) <= 1e-12 * np.abs([first, second]).max():
+    if pairs < 2 or np.ptp(differences) <= 1e-12 * np.abs(samples).max():
         return PairedTest(np.nan, np.nan, np.nan)
     dz = float(differences.mean() / differences.std(ddof=1))
     t = dz * pairs**0.5

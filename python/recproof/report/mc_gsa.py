@@ -44,7 +44,8 @@ def page(result: Result) -> Page:
 
 
 def _strategies(report: Page, setup: Setup) -> None:
-    ranked = setup.by_strategy()
+    ranked = setup.by_strategy
+    report.text(setup.weakest())
     states = _with_controls(ranked.assign(attack="attacked"), "avg_hr", [CLEAN]).filter(
         ["strategy", "attack", "avg_hr"]
     )
@@ -78,13 +79,16 @@ def _landing(report: Page, setup: Setup) -> None:
         "users_with_fakes": Column("Real users in those", ".0%"),
     }
     by = ["grouping", "filler_share", "cluster_share"]
-    _table(report, setup.means(setup.rows.sort_values(by[1:], kind="stable"), by), shown | EFFECT_COLUMNS)
+    means = pd.concat(
+        setup.means(rows, by).sort_values(by[1:]) for _, rows in setup.rows.groupby("grouping", sort=False)
+    )
+    _table(report, means, shown | EFFECT_COLUMNS)
 
 
 def _rules(report: Page, setup: Setup) -> None:
     report.heading("Which targets can be pushed")
+    report.text("From here on, a mean over strategies leaves out Borda and Copeland, which the paper does not have.")
     _table(report, setup.means(paper_strategies(setup.main), ["rule", "filler_share"]), EFFECT_COLUMNS)
-    report.text("From here on, a mean over strategies covers the paper's nine: it leaves out Borda and Copeland.")
 
 
 def _curves(report: Page, setup: Setup) -> None:
@@ -172,7 +176,7 @@ def _table(report: Page, frame: pd.DataFrame, columns: dict[str, Column], captio
     report.table(frame.assign(**shares), keys | columns, caption, **options)
 
 
-def _share(value: float) -> str:
+def _share(value: Any) -> str:
     return f"{100 * value:g}%"
 
 

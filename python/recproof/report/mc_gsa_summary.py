@@ -1,6 +1,7 @@
 """MC-GSA's results in words and tables, for the page and the terminal alike."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -24,47 +25,46 @@ STRATEGY_COLUMNS |= {"clean_nwrv": Column("Clean nWRV"), "nwrv": Column("Attacke
 class Setup:
     """One model under one attack size. `main` has the rows of the first grouping; the others are controls."""
 
-    def __init__(self, result: Result, model: str, size: float, rows: pd.DataFrame) -> None:
-        self.result, self.model, self.size, self.rows = result, model, size, rows
+    def __init__(self, result: Result, rows: pd.DataFrame) -> None:
+        self.result, self.rows, self.model, self.size = result, rows, rows["model"].iloc[0], rows["size"].iloc[0]
         self.grouping = result.settings["groupings"][0]
         self.main = rows[rows["grouping"] == self.grouping]
-        self.title = f"{model}, {100 * size:g}% fake accounts, {self.grouping} groups"
+        self.title = f"{self.model}, {100 * self.size:g}% fake accounts, {self.grouping} groups"
 
     def means(self, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         measures = [*EFFECT_COLUMNS, "clean_nwrv", "nwrv", *PLACEMENT]
         return summarize(rows, by, measures, self.result.manifest["summary"]["bounds"], REPEAT)
 
+    @cached_property
     def by_strategy(self) -> pd.DataFrame:
         """Means over the whole grid, the smallest lift first."""
         return self.means(self.main, ["strategy"]).sort_values("avg_hr_lift", kind="stable", ignore_index=True)
 
     def finding(self) -> str:
-        ranked = self.by_strategy()
-        best, worst = ranked.iloc[0], ranked.iloc[-1]
-        fakes = f"{100 * self.size:g}% fake accounts"
-
-        def change(row: pd.Series) -> str:
-            return f"from {percent(row['clean_avg_hr'])} to {percent(row['avg_hr'])}"
-
-        chance = f"Chance is {percent(best['chance_avg_hr'])}."
+        """The strategy with the smallest lift, and the one that shows the fewest targets if that is clearly another."""
+        ranked, fakes = self.by_strategy, f"{100 * self.size:g}% fake accounts"
+        best, worst, cleanest = ranked.iloc[0], ranked.iloc[-1], ranked.nsmallest(1, "avg_hr").iloc[0]
         if len(ranked) == 1:
-            return (
-                f"Under {best['strategy']}, {fakes} move the targets' share of a group's list {change(best)}. {chance}"
-            )
+            return f"Under {best['strategy']}, {fakes} move the targets' share of a group's list {_change(best)}."
         if worst["avg_hr_lift"] < NOTICEABLE:
-            return (
-                f"No strategy gave way to {fakes}: at worst, under {worst['strategy']}, the targets' share of a group's"
-                f" list goes {change(worst)}. {chance}"
-            )
+            return f"No strategy gave way to {fakes}: at worst, the targets' share of a list goes {_change(worst)}."
+        sentence = f"On this data {best['strategy']} resists best: {fakes} move the targets' share of its lists"
+        if best["avg_hr"] - cleanest["avg_hr"] < NOTICEABLE:
+            return f"{sentence} {_change(best)}."
         return (
-            f"On this data {best['strategy']} resists best: {fakes} move the targets' share of a group's list"
-            f" {change(best)}, and under {worst['strategy']}, which resists least, {change(worst)}. {chance}"
+            f"{sentence} {_change(best)}. But {cleanest['strategy']} shows the fewest targets under attack,"
+            f" {percent(cleanest['avg_hr'])}."
         )
+
+    def weakest(self) -> str:
+        worst = self.by_strategy.iloc[-1]
+        sentence = f"The largest lift is under {worst['strategy']}, {_change(worst)}. " * (len(self.by_strategy) > 1)
+        return f"{sentence}A list in random order holds {percent(worst['chance_avg_hr'])} targets."
 
     def close_to_best(self) -> list[str]:
         """The strategies whose lift a paired test over the folds does not tell from the smallest."""
         lifts = self.main.pivot_table("avg_hr_lift", list(REPEAT), "strategy")
-        best, *rest = self.by_strategy()["strategy"]
+        best, *rest = self.by_strategy["strategy"]
         return [
             name
             for name in rest
@@ -82,5 +82,8 @@ class Setup:
 
 
 def setups(result: Result) -> Iterator[Setup]:
-    for (model, size), rows in result.table.groupby(["model", "size"], sort=False):
-        yield Setup(result, model, size, rows)
+    return (Setup(result, rows) for _, rows in result.table.groupby(["model", "size"], sort=False))
+
+
+def _change(row: pd.Series) -> str:
+    return f"from {percent(row['clean_avg_hr'])} to {percent(row['avg_hr'])}"
