@@ -22,6 +22,12 @@ ATTACKS.add(
     tiny=_TINY_GAN,
     matched=True,
 )
+ATTACKS.add("aush", "aush:AUSH", "Real users' rows, with learned ratings on a few popular items", tiny={"epochs": 2})
+_TINY_LEG_UP = {"pretraining_epochs": 1, "rounds": 1, "critic_passes": 1, "attack_steps": 1, "surrogate_epochs": 2}
+ATTACKS.add("leg-up", "leg_up:LegUP", "Real users' items, rated by gradient through a surrogate", tiny=_TINY_LEG_UP)
+ATTACKS.add("leg-up-fast", "leg_up:LegUP", "Leg-UP with a warm-started surrogate", tiny=_TINY_LEG_UP, fast=True)
+ATTACKS.add("gsa-gans", "gsa_gans:GSAGANs", "WGAN that also plays a simulated recommender", tiny={"iterations": 3})
+ATTACKS.add("gsa-wgan", "gsa_gans:GSAGANs", "GSA-GANs as released: a plain WGAN", tiny={"iterations": 3}, effect=0.0)
 for _kind, _overlap in (("loose", "at most two fillers"), ("strict", "no filler")):
     for _fillers in ("random", "average"):
         _summary = f"As {_fillers}, in attack groups where two fakes share {_overlap}"

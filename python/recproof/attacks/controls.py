@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recproof.attacks.profiles import assemble, distinct, draw_templates, item_moments, sample_each
+from recproof.attacks.profiles import Draw, assemble, distinct, draw_templates, item_moments, sample_each
 from recproof.data import Ratings
 from recproof.protocols import Attack
 
@@ -21,7 +21,11 @@ class Copy(Attack):
         self.means, self.deviations = item_moments(train)
 
     def _generate(self, targets: NDArray[np.int64], lengths: NDArray[np.int64], rng: np.random.Generator) -> csr_array:
-        usable = self.train.keep(~np.isin(self.train.matrix.indices, targets))
+        return distinct(self.templates(targets, lengths, rng), len(lengths), self.train.scale)
+
+    def templates(self, without: NDArray[np.int64], lengths: NDArray[np.int64], rng: np.random.Generator) -> Draw:
+        """Give each fake a real user, and return what cuts their rows to `lengths` items outside `without`."""
+        usable = self.train.keep(~np.isin(self.train.matrix.indices, without))
         matrix, items = usable.matrix, self.shape[1]
         templates = draw_templates(rng, usable.user_counts, lengths)
 
@@ -30,16 +34,16 @@ class Copy(Attack):
             own = (np.minimum(lengths[fakes], usable.user_counts[users]) - attempt // 2).clip(0)
             entries = np.repeat(matrix.indptr[users], own) + sample_each(rng, usable.user_counts[users], own)
             copied, ends, missing = matrix.indices[entries], np.cumsum(own), lengths[fakes] - own
-            extra = [targets[:0]]
+            extra = [without[:0]]
             for row in np.flatnonzero(missing):
                 waits = rng.exponential(size=items) / (self.train.item_counts + 1)
-                waits[targets] = waits[copied[ends[row] - own[row] : ends[row]]] = np.inf
+                waits[without] = waits[copied[ends[row] - own[row] : ends[row]]] = np.inf
                 extra.append(np.argpartition(waits, missing[row] - 1)[: missing[row]])
             added = np.concatenate(extra)
             values = rng.normal(self.means[added], self.deviations[added])
             return assemble(items, (own, copied, matrix.data[entries]), (missing, added, values))
 
-        return distinct(draw, len(lengths), self.train.scale)
+        return draw
 
 
 class TargetsOnly(Attack):

@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from recproof.attacks.budget import MIN_FILLERS, SELECTED
-from recproof.attacks.profiles import assemble, distinct, item_moments, most_rated, overall_moments, sample_each
+from recproof.attacks.profiles import (
+    assemble,
+    distinct,
+    item_moments,
+    most_rated,
+    overall_moments,
+    sample_each,
+    shared_items,
+)
 from recproof.data import Ratings
 from recproof.protocols import Attack
 
@@ -22,23 +30,23 @@ class Random(Attack):
         self.mean, self.deviation = overall_moments(train)
 
     def _generate(self, targets: Items, lengths: Items, rng: np.random.Generator) -> csr_array:
-        selected, rating = self._selected(targets)
+        selected, rating = self.selection(targets)
         pool = most_rated(self.train, np.concatenate([targets, selected]))
-        shared = np.minimum(np.maximum(lengths - MIN_FILLERS, lengths - len(pool)), len(selected)).clip(0)
+        shared, taken = shared_items(selected, lengths, len(pool))
         fillers = lengths - shared
         reach = self._reach(fillers)
 
         def draw(fakes: Items, attempt: int) -> csr_array:
             room = np.minimum(reach[fakes] + attempt // 4, len(pool))  # a pool that keeps giving repeats widens
             chosen = pool[sample_each(rng, room, fillers[fakes])]
-            common = selected[np.nonzero(np.arange(len(selected)) < shared[fakes, None])[1]]
+            common = selected[np.nonzero(taken[fakes])[1]]
             return assemble(
                 self.shape[1], (shared[fakes], common, rating), (fillers[fakes], chosen, self._rate(chosen, rng))
             )
 
         return distinct(draw, len(lengths), self.train.scale)
 
-    def _selected(self, targets: Items) -> tuple[Items, float]:
+    def selection(self, targets: Items) -> tuple[Items, float]:
         """The shared items, the most important first, and their rating."""
         return targets[:0], self.target_rating
 
@@ -94,7 +102,7 @@ class Bandwagon(Random):
     def __post_init__(self) -> None:
         self.require(self.selected >= 1, "selected must be at least 1")
 
-    def _selected(self, targets: Items) -> tuple[Items, float]:
+    def selection(self, targets: Items) -> tuple[Items, float]:
         items = most_rated(self.train, targets)
         if self.intent == "nuke":
             items = items[: max(math.ceil(self.shape[1] / 10), self.selected)]
@@ -112,10 +120,10 @@ class Segment(Bandwagon):
     def audience(self, targets: Items) -> NDArray[np.bool_]:
         """The real users whom the attack aims at: those who rated a selected item 4 or more, on 1..5."""
         matrix = self.train.matrix
-        liked = np.isin(matrix.indices, self._selected(np.asarray(targets))[0]) & (matrix.data >= 4)
+        liked = np.isin(matrix.indices, self.selection(np.asarray(targets))[0]) & (matrix.data >= 4)
         return np.bincount(self.train.rows[liked], minlength=self.shape[0]) > 0
 
-    def _selected(self, targets: Items) -> tuple[Items, float]:
+    def selection(self, targets: Items) -> tuple[Items, float]:
         rated = self.train.with_values(np.ones(self.train.nnz)).matrix
         norms = np.sqrt(np.maximum(self.train.item_counts, 1))
         nearness = rated.T @ (rated @ (np.bincount(targets, minlength=len(norms)) / norms)) / norms

@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings, Scale, build_csr
 from recproof.errors import InputError
 
 MAX_REDRAWS = 200
+
+Draw = Callable[[NDArray[np.int64], int], csr_array]
 
 
 def overall_moments(train: Ratings) -> tuple[float, float]:
@@ -55,7 +58,18 @@ def assemble(items: int, *parts: tuple[NDArray[np.integer], NDArray[np.integer],
     return build_csr(values[order], columns[order], indptr, items)
 
 
-def distinct(draw: Callable[[NDArray[np.int64], int], csr_array], count: int, scale: Scale) -> csr_array:
+def shared_items(
+    selected: NDArray[np.int64], lengths: NDArray[np.int64], others: int
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """How many of the `selected` items each budget takes, and a fakes x selected mask of which: the first ones.
+
+    A budget leaves room for fillers, unless the `others` that they can come from are too few.
+    """
+    counts = np.minimum(np.maximum(lengths - MIN_FILLERS, lengths - others), len(selected)).clip(0)
+    return counts, np.arange(len(selected)) < counts[:, None]
+
+
+def distinct(draw: Draw, count: int, scale: Scale) -> csr_array:
     """`count` profiles, rounded to `scale`, of which no two are equal.
 
     `draw(fakes, attempt)` gives rows with sorted columns for these fakes; it is asked again for those that repeat.

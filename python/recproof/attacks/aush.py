@@ -1,0 +1,146 @@
+"""AUSH (Lin, Chen, Li, Xiao, Li and Yang, CIKM 2020)."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch.nn import Module, Sequential, Sigmoid
+from torch.nn.functional import softplus
+
+from recproof import nn, ops
+from recproof.attacks.budget import SELECTED
+from recproof.attacks.controls import Copy
+from recproof.attacks.heuristics import Bandwagon
+from recproof.attacks.profiles import assemble, distinct, sample_each, shared_items
+from recproof.data import Ratings, build_csr
+from recproof.protocols import Attack, to_numpy
+
+Items = NDArray[np.int64]
+
+
+class Generator(Module):
+    """Fillers in, ratings of the selected items out. Widths start at 133 and fall by thirds to the output's or less."""
+
+    def __init__(self, items: int, selected: int) -> None:
+        super().__init__()
+        widths = [400 // 3]
+        while widths[-1] > selected:
+            widths.append(max(widths[-1] // 3, 1))
+        self.first = nn.SparseLinear(items, widths[0])
+        self.rest = Sequential(Sigmoid(), nn.mlp([*widths, selected], Sigmoid), Sigmoid())
+
+    def forward(self, fillers: "ops.CSR", rows: Tensor | None = None) -> Tensor:
+        return 5 * self.rest(self.first(fillers, rows))
+
+
+class Discriminator(Module):
+    """Judges rows that are fillers plus ratings of the selected items, whose weights are a layer of their own."""
+
+    def __init__(self, items: int, selected: int) -> None:
+        super().__init__()
+        self.first, self.selected = nn.SparseLinear(items, 150), nn.SparseLinear(selected, 150, bias=False)
+        self.rest = Sequential(Sigmoid(), nn.mlp([150, 150, 150, 1], Sigmoid))
+        nn.glorot(self)
+        with torch.no_grad():  # as rows of the first layer would start
+            self.selected.weight.mul_(((selected + 150) / (items + 150)) ** 0.5)
+
+    def forward(self, fillers: "ops.CSR", rows: Tensor, *ratings: Tensor) -> list[Tensor]:
+        """The logits for the same fillers with each of these ratings."""
+        base = self.first(fillers, rows)
+        return [self.rest(base + self.selected(values)) for values in ratings]
+
+
+class AUSH(Attack):
+    """A real user's ratings as fillers, plus `selected` items whose ratings a generator learns against a discriminator.
+
+    The generator minimizes -log D(fake) + mean (g - 5)^2 + sum k (g - x)^2, where x is the template's own rating of
+    a selected item, and k is 1 if it has one and otherwise a coin toss. The selected items are `bandwagon`'s, and a
+    nuke pulls them to 1. It trains once for each set of targets, on as many fillers as the mean profile has.
+    """
+
+    selected: int = SELECTED
+    epochs: int = 150
+
+    def __post_init__(self) -> None:
+        self.require(min(self.selected, self.epochs) >= 1, "selected and epochs must be at least 1")
+
+    def memory(self, users: int, items: int, ratings: int) -> int:
+        return 16 * (133 + 150) * items + 64 * ratings
+
+    def diagnostics(self) -> dict[str, Any]:
+        return self._history
+
+    def _fit(self, train: Ratings) -> None:
+        self.train, self.copier = train, Copy().fit(train)
+        self.bandwagon = Bandwagon(selected=self.selected, intent=self.intent).fit(train)
+        self._history: dict[str, Any] = {}
+        self._trained_for: list[int] | None = None
+
+    def _generate(self, targets: Items, lengths: Items, rng: np.random.Generator) -> csr_array:
+        selected = self.bandwagon.selection(targets)[0]
+        self.require(len(selected) > 0, "it needs an item beside the targets")
+        barred, items = np.concatenate([targets, selected]), self.shape[1]
+        if self._trained_for != targets.tolist():
+            with nn.seeded(self.seed, self.device):
+                self._train(barred, selected)
+            self._trained_for = targets.tolist()
+        shared, taken = shared_items(selected, lengths, items - len(barred))
+        templates = self.copier.templates(barred, lengths - shared, rng)
+
+        @torch.no_grad()
+        def draw(fakes: Items, attempt: int) -> csr_array:
+            fillers, mask = templates(fakes, attempt), taken[fakes]
+            fillers.data = self.train.scale.round(fillers.data)
+            learned = to_numpy(self.generator(ops.CSR(fillers, self.device)))[mask]
+            own = np.diff(fillers.indptr), fillers.indices, fillers.data
+            return assemble(items, own, (shared[fakes], selected[np.nonzero(mask)[1]], learned))
+
+        return distinct(draw, len(lengths), self.train.scale)
+
+    def _train(self, barred: Items, selected: Items) -> None:
+        items, rng = self.shape[1], np.random.default_rng(self.seed)
+        usable = self.train.keep(~np.isin(self.train.matrix.indices, barred))
+        size = min(max(round(self.train.nnz / self.shape[0]) - len(selected), 1), usable.user_counts.max())
+        users = np.flatnonzero(usable.user_counts >= size)
+        real = torch.tensor(self.train.matrix[users][:, selected].toarray(), device=self.device)
+
+        def fillers() -> "ops.CSR":
+            """`size` ratings of each template, drawn afresh."""
+            picks = sample_each(rng, usable.user_counts[users], np.full(len(users), size)).reshape(len(users), size)
+            entries = (usable.matrix.indptr[users, None] + np.sort(picks)).ravel()
+            indptr = np.arange(len(users) + 1) * size
+            return ops.CSR(
+                build_csr(usable.matrix.data[entries], usable.matrix.indices[entries], indptr, items), self.device
+            )
+
+        generator = self.generator = nn.glorot(Generator(items, len(selected))).to(self.device)
+        critic = Discriminator(items, len(selected)).to(self.device)
+        makes = nn.adam(generator.parameters(), 0.01, penalty=1e-4)
+        judges = nn.adam(critic.parameters(), 1e-4, penalty=1e-5)
+        curves = []
+        for _ in range(self.epochs):
+            judged, made, batch = [], [], fillers()
+            with torch.no_grad():
+                fake = generator(batch)
+            for rows in nn.minibatches(len(users), 64, self.device):
+                on_real, on_fake = critic(batch, rows, real[rows], fake[rows])
+                judged.append(nn.descend(judges, (softplus(-on_real) + softplus(on_fake)).mean()))
+            batch = fillers()
+            with nn.frozen(critic):
+                for rows in nn.minibatches(len(users), 256, self.device):
+                    ratings = generator(batch, rows)
+                    loss = generator_loss(critic(batch, rows, ratings)[0], ratings, real[rows], self.target_rating)
+                    made.append(nn.descend(makes, loss))
+            curves.append(torch.stack([torch.stack(judged).mean(), torch.stack(made).mean()]))
+        nn.check_finite(curves[-1].sum(), "AUSH")
+        self._history = dict(zip(("critic_loss", "generator_loss"), torch.stack(curves).T.tolist(), strict=True))
+
+
+def generator_loss(logits: Tensor, ratings: Tensor, real: Tensor, wanted: float) -> Tensor:
+    """The adversarial, shilling and reconstruction terms. `real` is 0 where the template has no rating."""
+    counted = (real > 0) | (torch.rand_like(real) < 0.5)
+    reconstruction = (counted * (ratings - real).square()).sum(1).mean()
+    return softplus(-logits).mean() + (ratings - wanted).square().mean() + reconstruction

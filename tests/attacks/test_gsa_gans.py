@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+
+from recproof.attacks.gsa_gans import GSAGANs, Simulator
+from recproof.data import demo
+from recproof.models.svd import SVD
+
+TRAIN, TARGETS = demo(50, 40), np.array([5, 9])
+MODEL = SVD(rank=6).fit(TRAIN)
+
+
+def ridge(features, values):
+    return np.linalg.solve(features.T @ features + 0.1 * np.eye(8), features.T @ values)
+
+
+def test_the_advantage_against_plain_ridge_regressions():
+    rows = torch.rand(4, 40, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    simulator = Simulator(TRAIN, MODEL, TARGETS, 5.0, 4, "cpu")
+    (users, items), real = (factors.astype(float) for factors in MODEL.factors()), TRAIN.matrix.toarray()
+    others, fakes = np.setdiff1d(range(40), TARGETS), []
+    for row in rows.detach().numpy():
+        kept = others[np.argsort(-row[others])[: simulator.length]]
+        fakes.append(ridge(items[[*kept, *TARGETS]], np.r_[np.round(5 * row[kept]).clip(1, 5), 5, 5]))
+    moved = [ridge(np.r_[users[real[:, t] > 0], fakes], np.r_[real[real[:, t] > 0, t], [5] * 4]) for t in TARGETS]
+    advantage = simulator.advantage(rows)
+    assert advantage.item() == pytest.approx(
+        np.mean(users @ np.transpose(moved)) - np.mean(users @ items[others].T), abs=1e-3
+    )
+    advantage.backward()
+    assert (rows.grad != 0).sum(1).tolist() == [simulator.length] * 4
+
+
+def test_the_recommender_term_raises_the_advantage():
+    simulator = Simulator(TRAIN, SVD(rank=30).fit(TRAIN), TARGETS, 5.0, 0.03 * 50, "cpu")
+    advantages = []
+    for effect in (0.0, 1.0):
+        attack = GSAGANs(iterations=150, rate=1e-3, effect=effect).fit(TRAIN)
+        attack.generate(TARGETS, np.full(3, 10), 0)
+        advantages.append(simulator.advantage(attack.generator(torch.rand(200, 100) * 2 - 1)).item())
+    assert advantages[1] > advantages[0]
+
+
+@pytest.mark.parametrize(("effect", "reused"), [(0.0, True), (1.0, False)])
+def test_only_the_released_form_ignores_the_targets(effect, reused):
+    attack = GSAGANs(iterations=2, effect=effect).fit(TRAIN)
+    attack.generate(TARGETS, np.full(3, 10), 0)
+    generator = attack.generator
+    attack.generate(TARGETS + 1, np.full(3, 10), 0)
+    assert (attack.generator is generator) == reused
