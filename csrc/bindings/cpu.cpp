@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bindings/bindings.h"
+#include "core/adam_factors.h"
 #include "core/aggregate.h"
 #include "core/cofactors.h"
 #include "core/count_ranks.h"
@@ -38,6 +39,7 @@ static void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused
 
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
+  bind(module, "adam_factors", adam_factors);
   bind(module, "fit_svd", fit_svd);
   bind(module, "group_rows", group_rows);
   RP_BIND_BOTH(module, count_ranks);

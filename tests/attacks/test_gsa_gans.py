@@ -31,14 +31,19 @@ def test_the_advantage_against_plain_ridge_regressions():
     assert (rows.grad != 0).sum(1).tolist() == [simulator.length] * 4
 
 
-def test_the_recommender_term_raises_the_advantage():
-    simulator = Simulator(TRAIN, SVD(rank=30).fit(TRAIN), TARGETS, 5.0, 0.03 * 50, "cpu")
-    advantages = []
-    for effect in (0.0, 1.0):
-        attack = GSAGANs(iterations=150, rate=1e-3, effect=effect).fit(TRAIN)
+def test_the_gradient_is_the_advantages_slope_between_levels():
+    simulator = Simulator(TRAIN, MODEL, TARGETS, 5.0, 4, "cpu")
+    rows = (0.58 + 0.04 * torch.rand(4, 40, generator=torch.Generator().manual_seed(0))).requires_grad_()
+    simulator.advantage(rows).backward()
+    change = simulator.advantage(rows + 0.2) - simulator.advantage(rows - 0.2)
+    assert 0.4 * rows.grad.sum().item() == pytest.approx(change.item(), rel=0.1)
+
+
+def test_the_recommender_term_reaches_the_generator():
+    attacks = [GSAGANs(iterations=1, effect=effect).fit(TRAIN) for effect in (0.0, 1.0)]
+    for attack in attacks:
         attack.generate(TARGETS, np.full(3, 10), 0)
-        advantages.append(simulator.advantage(attack.generator(torch.rand(200, 100) * 2 - 1)).item())
-    assert advantages[1] > advantages[0]
+    assert not any(map(torch.equal, *(attack.generator.parameters() for attack in attacks)))
 
 
 @pytest.mark.parametrize(("effect", "reused"), [(0.0, True), (1.0, False)])

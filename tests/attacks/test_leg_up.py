@@ -53,7 +53,6 @@ def test_the_surrogate_is_plain_adam_unrolled_or_not():
 
 def test_the_gradient_through_the_last_epoch():
     surrogate, values = Surrogate(TRAIN.matrix, FAKES, 16, 3, "cpu"), torch.tensor(FAKES.data).double()
-    surrogate.start, surrogate.real_values = surrogate.start.double(), surrogate.real_values.double()
 
     def outcome(changed):
         surrogate.restart(values, 2)

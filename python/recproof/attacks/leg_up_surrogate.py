@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from recproof import nn, ops
+from recproof.ops.adam_factors import adam_factors
 
 FACTORS, RATE, DECAY = 64, 0.01, 1e-5
 BETAS, EPSILON = (0.9, 0.999), 1e-8
@@ -23,39 +24,34 @@ class Surrogate:
     """
 
     def __init__(self, real: sp.csr_array, fakes: sp.csr_array, batch: int, seed: int, device: str) -> None:
-        self.seed, self.device, rng = seed, device, np.random.default_rng(seed)
+        self.seed, self.batch, rng = seed, batch, np.random.default_rng(seed)
         both = sp.vstack([real, fakes], format="csr")
         self.users, order = both.shape[0], rng.permutation(both.shape[0])
         dealt = sp.csr_array((np.arange(both.nnz), both.indices, both.indptr), both.shape)[order]
         self.entries, self.real_values = (torch.tensor(a, device=device) for a in (dealt.data, real.data))
         self.real_rows = torch.tensor(np.argsort(order)[: real.shape[0]], device=device)
         self.spans = list(pairwise([*range(0, self.users, batch), self.users]))
-        self.batches = [ops.CSR(dealt[first:last].astype(np.float32), device) for first, last in self.spans]
-        self.start = torch.tensor(0.1 * rng.standard_normal((sum(both.shape), FACTORS), np.float32), device=device)
+        self.pattern = ops.CSR(dealt.astype(np.float32), "cpu")
+        self.batches = [ops.CSR(self.pattern.take(np.arange(*span)), device) for span in self.spans]
+        self.start = torch.tensor(0.1 * rng.standard_normal((sum(both.shape), FACTORS), np.float32))
 
     def restart(self, fake_values: Tensor, epochs: int) -> None:
-        """Train from the same start as every time, without recording gradients."""
-        self.table, self.steps, self.rng = self.start.clone(), 0, np.random.default_rng(self.seed)
-        self.table.grad = grad = torch.zeros_like(self.table)
-        optimizer, values = (
-            nn.adam([self.table], RATE, betas=BETAS, penalty=DECAY),
-            self._by_batch(fake_values.detach()),
+        """Train from the same start as every time, on the CPU, without recording gradients."""
+        self.rng = np.random.default_rng(self.seed)
+        runs = np.array([self.rng.permutation(len(self.batches)) for _ in range(epochs)], np.int64).ravel()
+        ratings = self.pattern.with_values(self._dealt(fake_values.detach()).cpu())
+        state = adam_factors(
+            ratings, self.start, self.batch, runs, rate=RATE, decay=DECAY, betas=BETAS, epsilon=EPSILON
         )
-        for _ in range(epochs):
-            for batch in self.rng.permutation(len(self.batches)):
-                rows = slice(*self.spans[batch])
-                grad[rows], grad[self.users :] = self._gradients(self.table, batch, values[batch])
-                optimizer.step()
-                grad[rows] = 0
-                self.steps += 1
-        self.moments = [optimizer.state[self.table].get(name, 0 * grad) for name in ("exp_avg", "exp_avg_sq")]
+        (self.table, *self.moments), self.steps = state.to(fake_values), len(runs)
 
     def unroll(self, fake_values: Tensor) -> tuple[Tensor, Tensor]:
         """One more epoch, Adam included, as a differentiable function of the fakes' ratings.
 
         Returns the real users' factors and the items'. Training can go on from there.
         """
-        table, (first, second), values = self.table, self.moments, self._by_batch(fake_values)
+        table, (first, second) = self.table, self.moments
+        values = self._dealt(fake_values).split([batch.nnz for batch in self.batches])
         for batch in self.rng.permutation(len(self.batches)):
             (begin, end), self.steps = self.spans[batch], self.steps + 1
             for_users, for_items = self._gradients(table, batch, values[batch])
@@ -68,8 +64,8 @@ class Surrogate:
         self.table, self.moments = table.detach(), [first.detach(), second.detach()]
         return table[self.real_rows], table[self.users :]
 
-    def _by_batch(self, fake_values: Tensor) -> tuple[Tensor, ...]:
-        return torch.cat([self.real_values, fake_values])[self.entries].split([batch.nnz for batch in self.batches])
+    def _dealt(self, fake_values: Tensor) -> Tensor:
+        return torch.cat([self.real_values, fake_values])[self.entries]
 
     def _gradients(self, table: Tensor, batch: int, values: Tensor) -> tuple[Tensor, Tensor]:
         pattern, users, items = self.batches[batch], table[slice(*self.spans[batch])], table[self.users :]

@@ -1,0 +1,35 @@
+"""The training loop of Leg-UP's surrogate, on the CPU."""
+
+import torch
+from torch import Tensor
+
+from recproof.ops import _native
+from recproof.ops._space import NUMPY, Array, tensors_on, whole_number
+from recproof.ops.csr import Sparse, as_csr, pattern
+
+
+def adam_factors(
+    ratings: Sparse,
+    start: Tensor,
+    batch: int,
+    runs: Array,
+    *,
+    rate: float,
+    decay: float,
+    betas: tuple[float, float],
+    epsilon: float,
+) -> Tensor:
+    """Factors without biases by Adam, one step on the summed squared error of each of the `runs` of `batch` users.
+
+    `start` holds the users' factors and then the items'. Returns them trained, stacked with Adam's two moments.
+    """
+    space = tensors_on("cpu")
+    csr, runs = as_csr(ratings, space), NUMPY.integers(runs, "runs")
+    if ((runs < 0) | (runs >= -(-csr.shape[0] // whole_number("batch", batch, 1)))).any():
+        raise IndexError("a run of users is out of range")
+    start = space.floats(start.cpu(), "start", (sum(csr.shape), None), "float32")
+    state = torch.stack([start, *torch.zeros(2, *start.shape)])
+    model = *state, start.shape[1], rate, decay, *betas, epsilon
+    rows = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
+    _native.cpu.adam_factors(0, NUMPY.scratch, rows, csr.sorted_values(space, "float32"), batch, runs, len(runs), model)
+    return state
