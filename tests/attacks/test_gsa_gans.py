@@ -14,29 +14,26 @@ def ridge(features, values):
     return np.linalg.solve(features.T @ features + 0.1 * np.eye(8), features.T @ values)
 
 
-def test_the_advantage_against_plain_ridge_regressions():
-    rows = torch.rand(4, 40, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    simulator = Simulator(TRAIN, MODEL, TARGETS, 5.0, 4, "cpu")
+def reference(rows, length, nudge=0.0):
+    """The advantage with every kept rating moved by `nudge` after rounding."""
     (users, items), real = (factors.astype(float) for factors in MODEL.factors()), TRAIN.matrix.toarray()
     others, fakes = np.setdiff1d(range(40), TARGETS), []
-    for row in rows.detach().numpy():
-        kept = others[np.argsort(-row[others])[: simulator.length]]
-        fakes.append(ridge(items[[*kept, *TARGETS]], np.r_[np.round(5 * row[kept]).clip(1, 5), 5, 5]))
+    for row in rows:
+        kept = others[np.argsort(-row[others])[:length]]
+        fakes.append(ridge(items[[*kept, *TARGETS]], np.r_[np.round(5 * row[kept]).clip(1, 5) + nudge, 5, 5]))
     moved = [ridge(np.r_[users[real[:, t] > 0], fakes], np.r_[real[real[:, t] > 0, t], [5] * 4]) for t in TARGETS]
-    advantage = simulator.advantage(rows)
-    assert advantage.item() == pytest.approx(
-        np.mean(users @ np.transpose(moved)) - np.mean(users @ items[others].T), abs=1e-3
-    )
-    advantage.backward()
-    assert (rows.grad != 0).sum(1).tolist() == [simulator.length] * 4
+    return np.mean(users @ np.transpose(moved)) - np.mean(users @ items[others].T)
 
 
-def test_the_gradient_is_the_advantages_slope_between_levels():
+def test_the_advantage_and_its_gradient_against_plain_ridge_regressions():
+    rows = torch.rand(4, 40, generator=torch.Generator().manual_seed(0), requires_grad=True)
     simulator = Simulator(TRAIN, MODEL, TARGETS, 5.0, 4, "cpu")
-    rows = (0.58 + 0.04 * torch.rand(4, 40, generator=torch.Generator().manual_seed(0))).requires_grad_()
-    simulator.advantage(rows).backward()
-    change = simulator.advantage(rows + 0.2) - simulator.advantage(rows - 0.2)
-    assert 0.4 * rows.grad.sum().item() == pytest.approx(change.item(), rel=0.1)
+    below, at, above = (reference(rows.detach().numpy(), simulator.length, nudge) for nudge in (-1e-4, 0, 1e-4))
+    advantage = simulator.advantage(rows)
+    advantage.backward()
+    assert advantage.item() == pytest.approx(at, abs=1e-3)
+    assert rows.grad.sum().item() / 5 == pytest.approx((above - below) / 2e-4, rel=0.01)
+    assert (rows.grad != 0).sum(1).tolist() == [simulator.length] * 4
 
 
 def test_the_recommender_term_reaches_the_generator():
