@@ -1,4 +1,4 @@
-"""Fit time beside Cornac's, and five-fold RMSE: python bench/factorization.py FILE [--models svd]"""
+"""Fit time beside Cornac's, and five-fold RMSE: python bench/factorization.py FILE [--models svd,nmf]"""
 
 import argparse
 import os
@@ -14,6 +14,7 @@ from recproof.models import MODELS
 
 PEERS = {
     "svd": partial(cornac.models.MF, k=100, max_iter=20, learning_rate=0.005, lambda_reg=0.02),
+    "nmf": partial(cornac.models.NMF, k=15, max_iter=50, lambda_u=0.06, lambda_v=0.06, verbose=False),
 }
 
 

@@ -31,17 +31,25 @@ struct Deal {
 
 // A uniform choice among the columns that a row does not store, or -1 if it stores them all. It is found by rank and
 // not by rejection, so a nearly full row costs no more than another: indices[p] - p columns are missing before entry p.
-RP_HD int32_t absent_column(const Pattern& matrix, Span row, uint32_t word) {
-  const int32_t* indices = matrix.indices + row.begin;
-  const int32_t stored = row.size(), absent = matrix.cols - stored;
-  const int32_t rank = static_cast<uint64_t>(word) * absent >> 32;
-  int32_t p = 0;
-  for (int32_t left = stored; left > 1; left -= left / 2) {
-    const int32_t probe = p + left / 2;
-    p = indices[probe] - probe <= rank ? probe : p;
+// The binary search goes a step at a time, so that a CPU can keep many in flight.
+struct AbsentColumn {
+  const int32_t* indices;
+  int32_t left, rank, p;
+
+  static RP_HD AbsentColumn start(const Pattern& matrix, int64_t r, uint32_t word) {
+    const int64_t begin = matrix.indptr[r];
+    const int32_t stored = matrix.indptr[r + 1] - begin, absent = matrix.cols - stored;
+    const int32_t rank = static_cast<uint64_t>(word) * absent >> 32;
+    return {matrix.indices + begin, stored, absent ? rank : -1, 0};
   }
-  return absent ? rank + p + (indices[p] - p <= rank) : -1;
-}
+  // Halves `left`; at 1 it does nothing.
+  RP_HD void step() {
+    const int32_t half = left >> 1, probe = p + half;
+    p = indices[probe] - probe <= rank ? probe : p;
+    left -= half;
+  }
+  RP_HD int32_t found() const { return rank + p + (indices[p] - p <= rank); }
+};
 
 // Overwrites deal.rows and deal.cols. deal.size is the number of entries over deal.batches, rounded up.
 void sample_pairs(Context& context, Pattern matrix, Deal deal);
