@@ -77,6 +77,7 @@ void pair_spmm(Context&, Pairs pairs, const T* values, const T* dense, int64_t w
     for (int64_t r = task * kBlock; r < pairs.row_limit; r += tasks * kBlock) {
       std::fill(out + r * width, out + std::min(r + kBlock, pairs.row_limit) * width, 0);
     }
+    if (tasks == 1) return add_pairs(pairs, pairs.count, [](int64_t n) { return n; }, values, dense, width, out);
     for (int64_t first = 0; first < pairs.count; first += kChunk) {
       int32_t own[kChunk], count = 0;
       for (int32_t n = 0, size = std::min(kChunk, pairs.count - first); n < size; ++n) {
