@@ -1,5 +1,7 @@
 """Full ranking of the items that each user has not rated."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -36,17 +38,26 @@ class Ranker:
         columns = np.argsort(self.order)[targets]
         top = np.empty((users, k), np.int64)
         above, tied = np.empty((2, users, len(targets)), np.int32)
+
+        def placed(values: Any, index: np.ndarray, axis: int) -> Any:
+            """Lists alone are ranked on the GPU that scored them; the targets' ranks are counted on the host."""
+            if getattr(values, "is_cuda", False) and not len(targets):
+                return values.detach()[(slice(None),) * axis + (index,)]
+            return to_numpy(values).take(index, axis)
+
         if (factors := model.factors()) is not None:
-            user_factors, item_factors = to_numpy(factors[0])[rows], to_numpy(factors[1])[self.order]
-            top[:] = ops.top_k(user_factors, item_factors, k, exclude=self.exclude)[0]
-            above[:], tied[:] = count_ranks(user_factors, item_factors, columns, exclude=self.exclude)
+            user_factors, item_factors = placed(factors[0], rows, 0), placed(factors[1], self.order, 0)
+            top[:] = to_numpy(ops.top_k(user_factors, item_factors, k, exclude=self.exclude)[0])
+            if len(targets):
+                above[:], tied[:] = count_ranks(user_factors, item_factors, columns, exclude=self.exclude)
         else:
             step = max(1, SCORE_BATCH_CELLS // self.seen.shape[1])
             for batch in (slice(start, start + step) for start in range(0, users, step)):
-                scores = to_numpy(model.score(rows[batch], standard=True)).take(self.order, axis=1)
+                scores = placed(model.score(rows[batch], standard=True), self.order, 1)
                 seen = ops.CSR(self.seen[batch])
-                top[batch] = ops.top_k_scores(scores, k, exclude=seen)[0]
-                above[batch], tied[batch] = count_ranks_scores(scores, columns, exclude=seen)
+                top[batch] = to_numpy(ops.top_k_scores(scores, k, exclude=seen)[0])
+                if len(targets):
+                    above[batch], tied[batch] = count_ranks_scores(scores, columns, exclude=seen)
         eligible, raters = np.ones(above.shape, bool), self.by_item[:, targets].tocoo()
         eligible[raters.row, raters.col] = False
         others = self.seen.shape[1] - 1 - np.diff(self.seen.indptr)[:, None]
