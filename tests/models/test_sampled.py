@@ -10,7 +10,7 @@ from recproof import ops
 from recproof.data import demo, split
 from recproof.errors import InputError
 from recproof.metrics import Ranker, ranking_accuracy
-from recproof.models import MODELS
+from recproof.models import MODELS, sampled
 from tests.doubles import from_dense
 from tests.ops.conftest import device  # noqa: F401
 
@@ -115,6 +115,23 @@ def test_given_validation_it_keeps_the_best_weights(name):
     model = MODELS.tiny(name, epochs=15, rate=0.3).fit_validated(train, validation)
     ndcg = ranking_accuracy(Ranker(train).top(model, 10), validation)["ndcg"]
     assert ndcg == max(epoch["validation_ndcg"] for epoch in model.history)
+
+
+def test_a_large_validation_ranks_one_sample_of_the_users(monkeypatch):
+    monkeypatch.setattr(sampled, "LEAST_USERS", 7)
+    monkeypatch.setattr(sampled.SampledModel, "validated_cells", 1)
+    train, validation = split(RATINGS, 0.3, per_user=True)
+    model = MODELS.tiny("bpr").fit_validated(train, validation)
+    rows = model._validated_users(validation)
+    assert len(rows) == 7
+    ndcg = ranking_accuracy(Ranker(train).top(model, 10), validation.keep(np.isin(validation.rows, rows)))["ndcg"]
+    assert ndcg == max(epoch["validation_ndcg"] for epoch in model.history)
+
+
+@pytest.mark.parametrize("name", ["bpr", "neumf"])
+def test_lists_ranked_on_the_device_are_the_hosts(name, device):  # noqa: F811
+    model, ranker = MODELS.tiny(name).prepared(0, device).fit(RATINGS), Ranker(RATINGS)
+    np.testing.assert_array_equal(ranker.top(model, 3), ranker.place(model, 3, np.array([0]))[0])
 
 
 @pytest.mark.parametrize("name", NAMES)

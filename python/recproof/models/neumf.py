@@ -1,6 +1,6 @@
 """Neural matrix factorization (He and others, 2017)."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Network(Embeddings):
         self.product_weight = torch.nn.Parameter(torch.ones(model.rank))
         self.from_user = torch.nn.Linear(model.tower_rank, model.widths[0])
         self.from_item = torch.nn.Linear(model.tower_rank, model.widths[0], bias=False)
-        self.tower = torch.nn.ModuleList(torch.nn.Linear(*sizes) for sizes in pairwise([*model.widths, 1]))
+        self.tower: Any = torch.nn.ModuleList(starmap(torch.nn.Linear, pairwise([*model.widths, 1])))
         self.dropout = nn.Dropout(model.dropout)
 
     def sides(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -72,6 +72,8 @@ class NeuMF(SampledModel):
     negatives: int = 3
     rate: float = 0.03
     penalty: float = 0.02
+
+    validated_cells = 1 << 23
 
     def __post_init__(self) -> None:
         super().__post_init__()

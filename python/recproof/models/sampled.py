@@ -12,10 +12,12 @@ from torch.nn.functional import softplus
 
 from recproof import nn, ops
 from recproof.data import Ratings
+from recproof.metrics import Ranker, ranking_accuracy
 from recproof.models.implicit import interactions
-from recproof.models.neural import NeuralModel
+from recproof.models.neural import NeuralModel, Validator
 
 LEAST_STEPS = 60  # The ranking first stalls at the items' popularity; on small data that outlasts the patience.
+LEAST_USERS = 1000  # Validation ranks no fewer, however many items there are.
 
 
 class Embeddings(torch.nn.Module):
@@ -50,6 +52,8 @@ class SampledModel(NeuralModel):
     betas: tuple[float, float] = (0.5, 0.99)
     averaging: float = 0.2
     init_std: float = 0.1
+
+    validated_cells = 1 << 25  # Beyond this many scores, validation would outweigh training, so it samples users.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,6 +107,20 @@ class SampledModel(NeuralModel):
 
     def _least_epochs(self, train: Ratings) -> float:
         return LEAST_STEPS / self._steps(train.nnz)
+
+    def _validator(self, train: Ratings, validation: Ratings) -> Validator:
+        rows = self._validated_users(validation)
+        ranker, relevant = Ranker(train.select_users(rows), self.seed), validation.select_users(rows)
+
+        def validate() -> tuple[float, dict[str, float]]:
+            ndcg = ranking_accuracy(ranker.top(self, 10, rows), relevant)["ndcg"]
+            return -ndcg, {"validation_ndcg": ndcg}
+
+        return validate
+
+    def _validated_users(self, validation: Ratings) -> np.ndarray:
+        rows, most = np.flatnonzero(validation.user_counts), max(LEAST_USERS, self.validated_cells // self.shape[1])
+        return np.sort(np.random.default_rng(self.seed).permutation(rows)[:most])
 
     def _build(self, users: int, items: int) -> list[torch.nn.Module]:
         self.network = self._network(users + items).to(self.device)
