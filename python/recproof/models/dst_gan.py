@@ -133,7 +133,7 @@ class DSTGAN(NeuralModel):
         return lambda: self._rating_errors(train, validation)
 
     def _rating_errors(self, train: Ratings, validation: Ratings) -> tuple[float, dict[str, float]]:
-        measures = {}
+        measures: dict[str, float] = {}
         for name, part in [("training", train), ("validation", validation)]:
             errors = (self._reconstruct(part) - part.matrix.data) * self.scale.unit
             measures |= {f"{name}_mae": float(np.abs(errors).mean()), f"{name}_mse": float(np.square(errors).mean())}

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from recproof import ops
 from recproof.data import Ratings, split
+from recproof.errors import InputError
 from recproof.metrics import Ranker, ranking_accuracy
 from recproof.models.implicit import interactions
 from recproof.protocols import SCORE_BATCH_CELLS, Model
@@ -25,13 +26,13 @@ def row_products(x: sp.csr_array) -> np.ndarray:
     return gram
 
 
-def ridge_inverse(gram: np.ndarray, penalty: float) -> np.ndarray | None:
-    """(G + penalty I)^-1 from G's upper triangle, by Cholesky in float64; None if that is not positive definite."""
+def ridge_inverse(gram: np.ndarray, penalty: float) -> np.ndarray:
+    """(G + penalty I)^-1 from G's upper triangle, by Cholesky in float64."""
     system = gram.astype(np.float64).T  # Column-major, as LAPACK wants it: the triangle is now the lower one.
     system[np.diag_indices_from(system)] += penalty
     factor, failed = lapack.dpotrf(system, lower=True, overwrite_a=True)
     if failed:
-        return None
+        raise InputError(f"EASE: the penalty {penalty} is too small for these ratings")
     inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T.astype(np.float32)
     for start in range(0, len(inverse), PANEL):
         inverse[start:, start : start + PANEL] += np.triu(inverse[start : start + PANEL, start:], 1).T
@@ -81,10 +82,7 @@ class EASE(Model):
         return row_products(self.by_user if self.dual else self.by_item)
 
     def _solve(self, gram: np.ndarray, penalty: float) -> None:
-        inverse = ridge_inverse(gram, penalty)
-        self.require(inverse is not None, f"the penalty {penalty} is too small for these ratings")
-        assert inverse is not None
-        self.inverse = inverse
+        self.inverse = inverse = ridge_inverse(gram, penalty)
         if not self.dual:
             self.diagonal = inverse.diagonal().copy()
             return

@@ -113,4 +113,5 @@ class WGANRS(HardBPR):
         means = ratings.scale.round(np.bincount(inverse, values) / np.bincount(inverse))
         new = np.flatnonzero(~np.isin(cells, ratings.rows * width + ratings.matrix.indices))
         kept = new[np.argsort(first[new])[: int(self.additions * ratings.nnz)]]
-        return sp.csr_array((means[kept], np.divmod(cells[kept], width)), shape=self.shape, dtype=np.float32)
+        rows, columns = np.divmod(cells[kept], width)
+        return sp.csr_array(sp.coo_array((means[kept], (rows, columns)), shape=self.shape))

@@ -74,7 +74,11 @@ def _denoising(report: Page, result: Result) -> None:
 
 def _boxes(levels: pd.DataFrame) -> "Figure":
     names = {"rating": "label", "median": "med", "low_whisker": "whislo", "high_whisker": "whishi"}
-    boxes = [box | {"fliers": [box["least"], box["most"]]} for box in levels.rename(columns=names).to_dict("records")]
+    boxes = [
+        {names.get(str(name), str(name)): value for name, value in box.items()}
+        | {"fliers": [box["least"], box["most"]]}
+        for box in levels.to_dict("records")
+    ]
     with charts.panels(levels, None, "rating", "confidence") as (figure, [(axes, _)]):
         axes.bxp(boxes, medianprops={"color": charts.COLORS[0], "linewidth": 2}, flierprops={"markersize": 3})
     return figure

@@ -27,7 +27,7 @@ _NAMES = {"hr": "HR", "ndcg": "NDCG", "precision": "P"}
 def ranking_columns(result: Result, *, intervals: bool = False) -> dict[str, Column]:
     """With `intervals` on every measure; otherwise on NDCG@10 alone."""
     columns = {"model": Column("Model")}
-    for name in result.table.filter(regex=r"^(hr|ndcg|precision)@"):
+    for name in result.table.filter(regex=r"^(hr|ndcg|precision)@").columns:
         measure, k = name.split("@")
         columns[name] = Column(f"{_NAMES[measure]}@{k}", ".3f", intervals or name == MAIN)
     return columns | {"mae": Column("MAE", ".3f", intervals), "rmse": Column("RMSE", ".3f", intervals)}
@@ -52,10 +52,10 @@ def contrasts(result: Result) -> pd.DataFrame:
 
 def finding(result: Result) -> str:
     scores = result.table.groupby("model", sort=False)[MAIN].mean()
-    best = scores.idxmax()
+    best = str(scores.idxmax())
     sentence = f"{best} ranks best, with NDCG@10 {scores[best]:.3f}"
     if "dst-gan" in scores and best != "dst-gan":
         sentence += f"; dst-gan has {scores['dst-gan']:.3f}"
-    if {"dst-gan", "dst-gan-no-confidence"} <= set(scores.index):
+    if {"dst-gan", "dst-gan-no-confidence"} <= set(scores.index) and best != "dst-gan-no-confidence":
         sentence += f", and {scores['dst-gan-no-confidence']:.3f} without its confidence"
     return sentence + "."
