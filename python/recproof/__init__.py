@@ -17,6 +17,7 @@ _EXPORTS = {
     "Model": "protocols",
     "Result": "experiments.results",
     "audit": "api",
+    "scan": "api",
     "denoise": "api",
     "noise_study": "api",
     "reproduce_dst_gan": "api",

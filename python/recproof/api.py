@@ -12,6 +12,9 @@ from recproof.data import load
 from recproof.data.criteria import with_demo_criteria
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import judge
+from recproof.detectors import DETECTORS
+from recproof.detectors.labels import read_labels
+from recproof.detectors.scan import choose_detector, scan_accounts
 from recproof.experiments.audit import Audit, choose_methods
 from recproof.experiments.audit_detection import Detection
 from recproof.experiments.files import check_output
@@ -77,6 +80,39 @@ def audit(
     methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
     detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.jobs)
     return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)
+
+
+def scan(
+    ratings: Any,
+    labels: Any = None,
+    *,
+    detector: Any = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """A row per account, the most suspicious first: user, score, flagged, and the reason in words.
+
+    `attrs["items"]` lists the items that the flagged accounts seem to push or bury, and `attrs["notes"]` says what
+    was done with the labels.
+
+    Args:
+        ratings: `Ratings`, or anything that `load` takes.
+        labels: accounts known to be fake (1) or real (0): a file or DataFrame with a user and a label column, or a
+            Series or dict by user id. Each labeled account is scored by a fit that did not see its label.
+        detector: written as for `audit`; by default "signals", and with labels "forest" beside it.
+        out: a CSV file to write as well. It is never an input, and replaces another file only with `force`.
+    """
+    ratings = load(ratings)
+    known, notes = (None, []) if labels is None else read_labels(labels, ratings)
+    chosen = choose_detector(detector, known is not None)
+    admit(ratings, {DETECTORS.label(chosen): chosen})
+    if out is not None:
+        check_output(Path(out), ratings, force, labels)
+    frame = scan_accounts(ratings, chosen.prepared(derive_seed(seed, "detector")), known, notes)
+    if out is not None:
+        write_large_csv(Path(out), frame)
+    return frame
 
 
 def denoise(

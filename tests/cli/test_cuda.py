@@ -13,6 +13,7 @@ from tests.ops.conftest import require_gpu
 
 COMMANDS = [
     "audit demo --seeds 1 --sizes 3% --attacks average,mdm-gansa-matched",
+    "audit demo --seeds 1 --sizes 3% --attacks average --detectors pca,rating-features",
     "denoise demo",
     "groups demo --strategy copeland --aggregation-function user",
     "groups demo --strategy simple-count --model svd --grouping centered-kmeans",

@@ -10,14 +10,21 @@ from recproof.attacks import ATTACKS
 from recproof.attacks.budget import profile_lengths
 from recproof.data import demo
 from recproof.defenses import DEFENSES
+from recproof.detectors import DETECTORS
+from recproof.errors import InputError
 from recproof.models import MODELS
-from tests.doubles import rescaled
+from tests.doubles import from_dense, rescaled
 
 RATINGS = demo(30, 20)
 MOVED = rescaled(RATINGS, -10, 10)  # Its ratings include 0 and negative values.
 USERS, TARGETS = np.arange(30), np.array([2, 11])
 LENGTHS = profile_lengths(RATINGS, 8, TARGETS)
-EVERY = [pytest.param(kind, name, id=f"{kind.kind}-{name}") for kind in (MODELS, ATTACKS, DEFENSES) for name in kind]
+LABELS = np.where(USERS < 24, USERS % 2, np.nan)
+EVERY = [
+    pytest.param(kind, name, id=f"{kind.kind}-{name}")
+    for kind in (MODELS, ATTACKS, DETECTORS, DEFENSES)
+    for name in kind
+]
 
 
 def output(registry, method, ratings):
@@ -27,6 +34,8 @@ def output(registry, method, ratings):
     if registry is ATTACKS:
         fakes = method.fit(ratings).generate(TARGETS, LENGTHS, seed=3)
         return [fakes.indptr, fakes.indices, ratings.scale.to_standard(fakes.data)]
+    if registry is DETECTORS:
+        return [method.fit(ratings, LABELS).scores(), method.flags()]
     defended = method.apply(ratings)
     return [defended.weights, ratings.scale.to_standard(defended.matrix.data)]
 
@@ -124,3 +133,33 @@ def test_a_defense_keeps_the_cells_and_the_scale(name):
     np.testing.assert_equal((defended.rows, defended.matrix.indices), (MOVED.rows, MOVED.matrix.indices))
     assert (np.abs(defended.matrix.data) <= 10).all()
     assert defended.weights is None or ((defended.weights >= 0) & (defended.weights <= 1)).all()
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_a_detector_forgets_old_labels_and_never_scores_those_it_learned(name):
+    detector = DETECTORS.tiny(name).fit(RATINGS, 1 - LABELS[::-1]).learn(LABELS)
+    scores, flags = detector.scores(), detector.flags()
+    np.testing.assert_array_equal(scores, DETECTORS.tiny(name).fit(RATINGS, LABELS).scores())
+    learned = (LABELS == 1 if detector.seed_share else ~np.isnan(LABELS)) & detector.needs_labels
+    np.testing.assert_array_equal(~np.isfinite(scores), learned)
+    assert flags.dtype == bool
+    assert not flags[learned].any()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize(
+    "rows",
+    [[[3]], [[0, 0], [0, 0]], np.full((8, 6), 5), np.eye(7), [[0, 0, 0], [1, 5, 0], [1, 5, 0], [0, 2, 0]]],
+    ids=["single", "empty", "constant", "disjoint", "idle"],
+)
+def test_a_detector_takes_awkward_data_or_refuses_it_up_front(name, rows):
+    detector, ratings = DETECTORS.tiny(name), from_dense(rows)
+    labels = np.array([np.nan, 1, 0, *[np.nan] * 5])[: ratings.shape[0]]
+    try:
+        detector.check(ratings)
+    except InputError:
+        assert name == "codetector"
+    else:
+        assert np.isfinite(detector.fit(ratings, labels).scores()[np.isnan(labels)]).all()
+        assert not detector.flags()[~np.isfinite(detector.scores())].any()

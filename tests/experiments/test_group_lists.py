@@ -43,7 +43,7 @@ def test_saved_members_give_the_same_lists_and_nothing_is_overwritten(tmp_path):
     pd.testing.assert_frame_equal(rp.recommend_groups(RATINGS, tmp_path / "members.csv").table, first.table)
     with pytest.raises(rp.InputError, match="--force"):
         rp.recommend_groups(RATINGS, groups=2, out=tmp_path)
-    with pytest.raises(rp.InputError, match="is the membership file"):
+    with pytest.raises(rp.InputError, match="is the input"):
         rp.recommend_groups(RATINGS, tmp_path / "members.csv", out=tmp_path, force=True)
     assert pd.read_csv(tmp_path / "lists.csv", dtype=str).equals(saved)
     rp.recommend_groups(RATINGS, groups=2, out=tmp_path, force=True)

@@ -13,6 +13,7 @@ from recproof.errors import InputError
 # Each is the function `command` in the module of its name: "reproduce mc-gsa" is in reproduce_mc_gsa.py.
 COMMANDS = [
     "audit",
+    "scan",
     "denoise",
     "reproduce dst-gan",
     "reproduce noise",

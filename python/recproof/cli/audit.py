@@ -72,6 +72,7 @@ def command(
     if detection is not None:
         for title, frame in detection_summary.sections(detection):
             print_table(frame, detection_summary.columns(k, brief=True), title)
+        say(summary.caught(result))
     say()
     say(summary.finding(result))
     print_saved(run["out"])

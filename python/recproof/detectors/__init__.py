@@ -4,6 +4,10 @@ from recproof.protocols import Detector
 from recproof.registry import Registry
 
 DETECTORS = Registry(Detector, __name__)
+DETECTORS.add("signals", "campaigns:Campaigns", "Lockstep, excess of top ratings and unusual raters; no labels")
+DETECTORS.add(
+    "forest", "forest:Forest", "A forest on those signals and a user's habits; needs labels", tiny={"trees": 3}
+)
 DETECTORS.add("pca", "pca:PCA", "Users who load least on the principal components; no labels")
 DETECTORS.add("pop-sad", "pop_sad:PopSAD", "A tree on the popularity of each user's items; needs labels")
 DETECTORS.add(

@@ -6,6 +6,7 @@ from recproof import ops
 from recproof.data import Ratings
 from recproof.detectors.averages import item_means, user_means
 from recproof.detectors.classifier import Classifier
+from recproof.protocols import to_numpy
 
 
 class RatingFeatures(Classifier):
@@ -27,7 +28,8 @@ class RatingFeatures(Classifier):
 
     def _features(self, ratings: Ratings) -> np.ndarray:
         metric = ops.Similarity("pearson", min_overlap=2, shrinkage=self.shrinkage)
-        similarity = ops.neighbors(ratings.matrix, self.neighbors, metric=metric)[1].clip(0).mean(axis=1)
+        matrix = ratings.matrix if self.device == "cpu" else ops.CSR(ratings.matrix, device=self.device)
+        similarity = to_numpy(ops.neighbors(matrix, self.neighbors, metric=metric)[1]).clip(0).mean(axis=1)
         gaps = ratings.user_counts - ratings.user_counts.mean()
         return np.column_stack([*deviation_features(ratings), similarity, np.abs(gaps) / (gaps @ gaps or 1)])
 

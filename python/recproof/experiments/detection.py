@@ -53,7 +53,7 @@ def examine(detector: Detector, case: Case, trial: Trial) -> Finding:
     scores, flags, judged, revealed = _judge(detector, case.fake, case.taught, rng)
     truth, shuffled = case.fake[judged], case.fake.copy()
     # Real users who were taught are not judged. The others stand for them, so that precision is that of the whole.
-    weight = np.count_nonzero(~case.fake) / max(np.count_nonzero(~truth), 1)
+    weight = int(np.sum(~case.fake)) / max(int(np.sum(~truth)), 1)
     measures = detection(scores[judged], truth, weight) | operating_points(scores[judged], truth, weight)
     measures |= confusion(flags[judged], truth, weight)
     for side in [np.ones_like(shuffled)] if case.taught is None else [case.taught, ~case.taught]:
@@ -120,7 +120,7 @@ class Halves:
         train, seed = self.trial.train, derive_seed(self.trial.seed, "taught campaign")
         others = train.keep(~np.isin(train.matrix.indices, targets))
         band = "head" if self.attack.intent == "nuke" else self.trial.protocol.band
-        usable = np.count_nonzero((others.item_counts > 0) & (others.item_counts < train.shape[0]))
+        usable = int(np.sum((others.item_counts > 0) & (others.item_counts < train.shape[0])))
         count = max(1, min(len(targets), usable if band == "all" else usable // 3))
         decoys = push_targets(others, count, band, derive_seed(seed, "targets"))
         fixed = self.trial.protocol.fixed_length

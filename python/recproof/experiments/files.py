@@ -41,11 +41,12 @@ def write_text(path: Path, text: str) -> None:
         partial.write_bytes(text.encode())
 
 
-def check_output(path: Path, ratings: Ratings | None, force: bool) -> None:
-    """Refuse to write over the file that `ratings` came from, or over any other without `force`."""
+def check_output(path: Path, ratings: Ratings | None, force: bool, also_read: Any = None) -> None:
+    """Refuse to write over the file that `ratings` came from, or `also_read`, or over any other without `force`."""
     if path.exists():
-        if ratings is not None and ratings.source and ratings.source.exists() and path.samefile(ratings.source):
-            raise InputError(f"{path} is the input; choose another output")
+        for source in (None if ratings is None else ratings.source, also_read):
+            if isinstance(source, str | os.PathLike) and Path(source).exists() and path.samefile(source):
+                raise InputError(f"{path} is the input; choose another output")
         if not force:
             raise InputError(f"{path} exists; choose another output, or replace it with --force")
 

@@ -43,9 +43,7 @@ class GroupLists:
 
 def check_folder(folder: Path, ratings: Ratings, members_file: Path | None, force: bool) -> None:
     for path in (folder / LISTS, folder / MEMBERS):
-        if members_file is not None and members_file.exists() and path.exists() and path.samefile(members_file):
-            raise InputError(f"{path} is the membership file; choose another output")
-        check_output(path, ratings, force)
+        check_output(path, ratings, force, members_file)
 
 
 def make_lists(

@@ -38,8 +38,8 @@ def operating_points(scores: np.ndarray, positive: np.ndarray, weight: float = 1
 
 def confusion(flags: np.ndarray, positive: np.ndarray, weight: float = 1.0) -> dict[str, float]:
     """The positives' `precision` (0 with no flag), `recall` and `f1`; `accuracy`; the rate of `false_alarms`."""
-    caught, missed = np.count_nonzero(flags & positive), np.count_nonzero(~flags & positive)
-    wronged, cleared = weight * np.count_nonzero(flags & ~positive), weight * np.count_nonzero(~flags & ~positive)
+    caught, missed = int(np.sum(flags & positive)), int(np.sum(~flags & positive))
+    wronged, cleared = weight * int(np.sum(flags & ~positive)), weight * int(np.sum(~flags & ~positive))
 
     def share(part: float, rest: float) -> float:
         return part / (part + rest) if part + rest else np.nan

@@ -7,6 +7,7 @@ from recproof.experiments.results import Result, summarize
 from recproof.experiments.trial import Trial
 from recproof.report import charts
 from recproof.report.audit_summary import (
+    caught,
     columns,
     finding,
     plural,
@@ -44,6 +45,8 @@ def page(result: Result) -> Page:
         report.text(clean)
         report.table(part, columns(result), strong=[strongest(part).name])
     if "detection" in result.tables:
+        report.heading("Would they be caught?")
+        report.text(caught(result))
         add_detection(report, result.tables["detection"], result.settings["k"], ranked_attacks(summary))
     _audience(report, summary)
     _targets(report, summary)

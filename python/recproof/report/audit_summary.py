@@ -71,22 +71,23 @@ def finding(result: Result) -> str:
             f". Behind {best['defense']}, the strongest attack takes it from {percent(best['clean_hit_rate'])}"
             f" to {percent(best['hit_rate'])}"
         )
-    return sentence + "." + _caught(result, worst)
+    return sentence + "."
 
 
-def _caught(result: Result, worst: Any) -> str:
-    """What the best detector makes of an attack."""
-    if "detection" not in result.tables:
-        return ""
-    table, keys = headline(result.tables["detection"]), ["model", "attack", "size"]
+def caught(result: Result) -> str:
+    """What the best detector makes of the strongest attack, in an audit that has detectors."""
+    summary = result.summary()
+    worst, keys = strongest(summary[summary["defense"] == "none"]), ["model", "attack", "size"]
+    table = headline(result.tables["detection"])
     rows = table[(table[keys] == worst[keys]).all(axis=1)].dropna(subset="auc")
     if rows.empty:
-        return ""
+        return "There were too few fake accounts to judge the detectors."
     found = rows.groupby("detector", sort=False)[["auc", "recall", "false_alarms"]].mean()
     best = found.loc[found["auc"].idxmax()]
     return (
-        f" The detector that ranks the {worst['attack']} attack's accounts best is {best.name} (AUC {best['auc']:.2f}):"
-        f" it flags {percent(best['recall'])} of them and {percent(best['false_alarms'])} of real users."
+        f"The detector that best ranks the {plural(worst['fakes'], 'account')} of the {worst['attack']} attack is"
+        f" {best.name} (AUC {best['auc']:.2f}). It flags {percent(best['recall'])} of them, and"
+        f" {percent(best['false_alarms'])} of the real users."
     )
 
 

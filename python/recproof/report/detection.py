@@ -25,7 +25,6 @@ _PROTOCOLS = {
 
 def add_detection(report: Page, table: pd.DataFrame, k: int, order: Sequence[str] | None = None) -> None:
     """`table` is an audit's `tables["detection"]`, and `order` lists its attacks for the legend."""
-    report.heading("Would they be caught?")
     report.chart(
         effect_against_detectability(table, k, order),
         "Each attack's effect against the AUC of the detector that does best on it; larger marks are larger attacks."

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from recproof.detectors.signals.evidence import binomial_surprise, extremes, habits, poisson_surprise
+from recproof.detectors.signals.excess import _fit, _tail_surprise, excess
+from recproof.detectors.signals.lockstep import lockstep
+from recproof.detectors.signals.profiles import disagreement, obscurity, residuals
+from recproof.detectors.signals.unusual_raters import unusual_raters
+from tests.detectors.campaigns import CLEAN, RARE, attacked
+from tests.doubles import from_dense
+
+
+def strongest(groups):
+    return max(groups, key=lambda group: group.surprise)
+
+
+def test_surprises_against_scipy():
+    hits, counts, rates = np.array([0, 3, 9, 40]), np.array([5, 9, 9, 50]), np.array([0.3, 0.5, 0.2, 0.4])
+    assert_allclose(binomial_surprise(hits, counts, rates), -np.log10(stats.binom.sf(hits - 1, counts, rates)))
+    tail = stats.betabinom.sf(hits - 1, counts, 9 * rates, 9 * (1 - rates))
+    assert_allclose(_tail_surprise(hits, counts, rates, 0.1), -np.log10(tail), atol=1e-9)
+    shortfall = -np.log10(stats.poisson.sf(hits - 1, 2)) - poisson_surprise(hits, 2)
+    assert ((shortfall >= 0) & (shortfall < 1.3)).all()
+
+
+def test_habits_and_residuals_leave_each_rating_out():
+    ratings = from_dense([[5, 5, 2], [3, 0, 0]])
+    assert_allclose(habits(ratings, extremes(ratings, top=True)), [2 / 4, 2 / 4, 3 / 4, 1 / 2])
+    assert_allclose(residuals(ratings), [5 - 6.75 / 2, 5 - 3.75, 2 - 3.75, 3 - 8.75 / 2])
+
+
+def test_the_spread_between_items_is_recovered():
+    rng = np.random.default_rng(0)
+    features, counts = np.c_[np.ones(3000), rng.normal(size=3000)], rng.integers(5, 200, 3000)
+    truth = 1 / (1 + np.exp(1 - features[:, 1] / 2))
+    rates, spread = _fit(features, rng.binomial(counts, rng.beta(9 * truth, 9 * (1 - truth))), counts)
+    assert_allclose(rates, truth, atol=0.02)
+    assert spread == pytest.approx(0.1, abs=0.015)
+
+
+def test_lockstep_finds_copies_by_their_targets_alone():
+    (ratings, _, fake), targets = attacked()
+    users, items, surprise = strongest(lockstep(ratings, extremes(ratings, top=True)))
+    assert (set(users), set(items)) == (set(fake), set(targets))
+    assert surprise > 10
+
+
+@pytest.mark.parametrize(("frayed", "found"), [(0, True), (45, False)])
+def test_a_series_with_a_frayed_audience_is_no_lockstep(frayed, found):
+    dense = CLEAN.matrix.toarray()
+    dense[: 25 + frayed, RARE[:3]] = 5
+    dense[np.arange(25, 25 + frayed), RARE[np.arange(frayed) % 3]] = 4
+    ratings = from_dense(dense)
+    assert any(group.surprise >= 4 for group in lockstep(ratings, extremes(ratings, top=True))) == found
+
+
+def test_excess_finds_one_buried_item_and_its_share_of_fakes():
+    (ratings, _, _), (target,) = attacked("copy(intent=nuke)", 1, 60)
+    surprise, share = excess(ratings, extremes(ratings, top=False))
+    assert surprise.argmax() == target
+    assert surprise[target] > 2 * np.delete(surprise, target).max()
+    assert share[target] > 0.9
+
+
+@pytest.mark.parametrize(("attack", "trait"), [("random", obscurity), ("love-hate", disagreement)])
+def test_unusual_raters_agree_on_the_target(attack, trait):
+    (ratings, real, fake), targets = attacked(attack, 1)
+    unusual = trait(ratings) > 2
+    assert unusual[fake].mean() > 0.9
+    assert unusual[real].mean() < 0.1
+    users, items, surprise = strongest(unusual_raters(ratings, extremes(ratings, top=True), unusual))
+    assert_array_equal(items, targets)
+    assert np.isin(users, fake).mean() > 0.9
+    assert surprise > 4
