@@ -133,6 +133,7 @@ struct Distances {
   template <class X, class Y>
   RP_HD void add(const Similarity& rule, int layers, X x, Y y) {
     F norm{};
+    RP_UNROLL_BY(1)
     for (int layer = 0; layer < layers; ++layer) {
       if (!is_given(y(layer))) continue;
       const F gap = is_given(x(layer)) ? magnitude(x(layer) - y(layer)) : F{};

@@ -3,43 +3,48 @@
 #include <bit>
 #include <mutex>
 
-#include "cpu/best.h"
+#include "cpu/shortlist.h"
 #include "cpu/similarity.h"
 
 namespace recproof::knn {
 namespace {
 
-void finish(Best<float>& best, const Ranking<float>& out, int64_t row) {
-  best.finish(out, row);
-  std::replace(out.scores + row * out.k, out.scores + (row + 1) * out.k, Candidate<float>::none().score, 0.f);
+void finish(Shortlist& list, const Ranking<float>& out, int64_t row) {
+  const int64_t found = list.finish([&](int64_t place, uint64_t key) { out.write(row, place, candidate_of(key)); });
+  for (int64_t place = found; place < out.k; ++place) out.write(row, place, no_neighbor());
 }
 
 template <template <class> class Sums>
 void by_walks(const Comparison& data, const Ranking<float>& out) {
   constexpr int64_t kTaskRows = 64;
-  parallel_workers(ceil_div(data.rows.count, kTaskRows), [&](auto take) {
+  const int64_t rows = data.rows.count, k = std::min(out.k, rows);
+  parallel_workers(ceil_div(rows, kTaskRows), [&](auto take) {
     Walk<Sums> walk;
-    std::vector<Candidate<float>> memory(Best<float>::size_for(out.k, data.rows.count));
+    std::vector<uint64_t> memory(Shortlist::capacity(k));
     for (int64_t task; (task = take()) >= 0;) {
-      for (int64_t row = task * kTaskRows; row < std::min(data.rows.count, (task + 1) * kTaskRows); ++row) {
-        Best<float> best(memory.data(), memory.size());
-        walk.compare(data, row, [&](int32_t other, float similarity) { best.offer({similarity, other}); });
-        finish(best, out, row);
+      for (int64_t row = task * kTaskRows; row < std::min(rows, (task + 1) * kTaskRows); ++row) {
+        Shortlist list(memory.data(), k);
+        walk.compare(data, row, [&](int32_t other, float found) RP_INLINE { list.offer(key_of(found, other)); });
+        finish(list, out, row);
       }
     }
   });
 }
 
-// A row's list, which any thread may add to. What it ends up holding does not depend on their order.
-struct SharedBest {
-  Best<float> best;
-  std::mutex lock;
-  std::atomic<float> bar = -2;  // a lower similarity need not be offered
+// A lower similarity need not be offered to the list.
+float least_for(const Shortlist& list) { return list.bar() ? candidate_of(list.bar()).score : -1; }
 
-  void offer(Candidate<float> candidate) {
+// A row's list, which any thread may add to. Its best k do not depend on their order.
+struct SharedList {
+  Shortlist list;
+  std::mutex lock;
+  std::atomic<float> least = -1;
+
+  template <class Use>
+  void use(Use use) {
     const std::lock_guard guard(lock);
-    best.offer(candidate);
-    bar.store(std::max(-2.f, best.threshold()), std::memory_order_relaxed);
+    use(list);
+    least.store(least_for(list), std::memory_order_relaxed);
   }
 };
 
@@ -47,42 +52,54 @@ struct SharedBest {
 template <template <class> class Sums>
 void by_panels(Context& context, const Comparison& data, const Ranking<float>& out) {
   constexpr int L = kLanes<float>;
-  const int64_t rows = data.rows.count, size = Best<float>::size_for(out.k, rows), panels = ceil_div(rows, kPanelRows);
-  Candidate<float>* memory = context.scratch<Candidate<float>>(rows * size);
-  std::vector<SharedBest> lists(rows);
-  for (int64_t row = 0; row < rows; ++row) lists[row].best = Best<float>(memory + row * size, size);
+  const int64_t rows = data.rows.count, k = std::min(out.k, rows), capacity = Shortlist::capacity(k);
+  const int64_t panels = ceil_div(rows, kPanelRows);
+  uint64_t* memory = context.scratch<uint64_t>(rows * capacity);
+  std::vector<SharedList> shared(rows);
+  for (int64_t row = 0; row < rows; ++row) shared[row].list = Shortlist(memory + row * capacity, k);
   parallel_workers(panels, [&](auto take) {
     Panel<Sums> panel;
+    std::vector<uint64_t> own_memory(kPanelRows * capacity);
     for (int64_t task; (task = take()) >= 0;) {
       const int32_t first = (panels - 1 - task) * kPanelRows, count = std::min<int64_t>(kPanelRows, rows - first);
       int32_t members[kPanelRows];
-      std::iota(members, members + count, first);
-      PanelLine bars{};
-      for (int lane = 0; lane < count; ++lane) bars[lane] = lists[first + lane].bar;
+      Shortlist own[kPanelRows];
+      PanelLine own_least{};
+      for (int lane = 0; lane < count; ++lane) {
+        members[lane] = first + lane;
+        shared[first + lane].use([&](Shortlist& list) { own[lane] = {&own_memory[lane * capacity], k, list.bar()}; });
+        own_least[lane] = least_for(own[lane]);
+      }
       panel.compare(data, members, count, first + count, [&](int32_t other, PanelLine& line) {
-        const Vec<float> bar = splat<Vec<float>>(other < first ? lists[other].bar.load() : 2);
+        const Vec<float> least = splat<Vec<float>>(other < first ? shared[other].least.load() : 2);
         uint64_t nonzero = 0, below_own = 0, below_other = 0;
         RP_UNROLL
         for (int s = 0; s < kStrips; ++s) {
           nonzero |= uint64_t{greater_bits<float>(magnitude(line.strips[s]), Vec<float>{})} << s * L;
-          below_own |= uint64_t{greater_bits<float>(bars.strips[s], line.strips[s])} << s * L;
-          below_other |= uint64_t{greater_bits<float>(bar, line.strips[s])} << s * L;
+          below_own |= uint64_t{greater_bits<float>(own_least.strips[s], line.strips[s])} << s * L;
+          below_other |= uint64_t{greater_bits<float>(least, line.strips[s])} << s * L;
         }
         if (other >= first) nonzero &= ~(uint64_t{1} << (other - first));
         for (uint64_t left = nonzero & ~below_own; left; left &= left - 1) {
           const int lane = std::countr_zero(left);
-          lists[first + lane].offer({line[lane], other});
-          bars[lane] = lists[first + lane].bar;
+          const uint64_t bar = own[lane].bar();
+          own[lane].offer(key_of(line[lane], other));
+          if (own[lane].bar() != bar) own_least[lane] = least_for(own[lane]);
         }
-        for (uint64_t left = nonzero & ~below_other; left; left &= left - 1) {
-          const int lane = std::countr_zero(left);
-          lists[other].offer({line[lane], first + lane});
-        }
+        if ((nonzero & ~below_other) == 0) return;
+        shared[other].use([&](Shortlist& list) {
+          for (uint64_t left = nonzero & ~below_other; left; left &= left - 1) {
+            list.offer(key_of(line[std::countr_zero(left)], first + std::countr_zero(left)));
+          }
+        });
       });
+      for (int lane = 0; lane < count; ++lane) {
+        shared[first + lane].use([&](Shortlist& list) { list.offer_all(own[lane]); });
+      }
     }
   });
-  parallel_ranges(rows, grain_for(64 * out.k), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) finish(lists[row].best, out, row);
+  parallel_ranges(rows, grain_for(16 * out.k), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) finish(shared[row].list, out, row);
   });
 }
 

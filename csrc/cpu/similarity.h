@@ -161,6 +161,14 @@ class Walk {
     const Side rows = data.rows.from_layer(round), columns = data.columns.from_layer(round);
     const Span span = rows.span(row);
     for (int64_t p = span.begin; p < span.end; ++p) {
+      // Short columns lie all over memory, so the next ones are asked for early.
+      if (p + 4 < rows.nnz) __builtin_prefetch(&columns.starts[rows.indices[p + 4]]);
+      if (p + 1 < rows.nnz) {
+        const Span next = columns.span(rows.indices[p + 1]);
+        for (int64_t q = next.begin; q < std::min(next.end, next.begin + 256); q += 16) {
+          __builtin_prefetch(&columns.indices[q]), __builtin_prefetch(&columns.compared[q]);
+        }
+      }
       const float own = rows.compared[p];
       if (!is_given(own)) continue;
       const Span column = columns.span(rows.indices[p]);
@@ -168,9 +176,9 @@ class Walk {
       Sums<float>* sums = sums_.data();
       int32_t* met = met_.data();
       for (int64_t q = column.begin; q < column.end; ++q) {
-        const int32_t other = met[count] = columns.indices[q];
+        const int32_t other = met[count++] = columns.indices[q];
+        __builtin_prefetch(&sums[columns.indices[std::min(q + 32, column.end - 1)]]);
         Sums<float> sum = sums[other];
-        count += sum.overlap() == 0;
         sum.add(
             rule, data.layers, [&](int layer) RP_INLINE { return layer ? rows.compared[layer * rows.nnz + p] : own; },
             [&](int layer) RP_INLINE { return columns.compared[layer * rows.nnz + q]; });

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/knn_predict.h"
+#include "cpu/shortlist.h"
 #include "cpu/similarity.h"
 
 namespace recproof::knn {
@@ -22,10 +23,7 @@ Votes<float> column_votes(const Side& columns, int64_t item, int64_t k, Weight w
       keys[count] = closeness(similarity, columns.indices[q]);
       count += (similarity > 0) & is_given(columns.centered[q]);
     }
-    if (count > k) {
-      std::nth_element(keys.begin(), keys.begin() + k - 1, keys.begin() + count, std::greater{});
-      least = keys[k - 1];
-    }
+    if (count > k) least = keys[select_largest(keys.data(), count, k, k) - 1];
   }
   Votes<float> votes{};
   for (int64_t q = span.begin; q < span.end; ++q) {
@@ -153,7 +151,7 @@ class PanelVotes {
         RP_UNROLL
         for (int n = 0; n < 2 * kPairs; ++n) {
           Ranks& sum = below[n / kPairs][n % kPairs];
-          sum = lines[r + n / kPairs].pairs[n % kPairs] < (limits.pairs[n % kPairs] | bit) ? sum + 1 : sum;
+          sum -= (lines[r + n / kPairs].pairs[n % kPairs] - (limits.pairs[n % kPairs] | bit)) >> 15;
         }
       }
       const int16_t most = std::min<int64_t>(k_, kLast);
@@ -168,12 +166,14 @@ class PanelVotes {
     if (!std::exchange(ranked_any_, true)) ranks_.assign(raters, {Ranks{} - 1, Ranks{} - 1});
     if (std::ssize(keys_) < 2 * raters) keys_.resize(2 * raters);
     int64_t count = 0;
+    uint64_t* keys = keys_.data();
     for (int64_t rater = 0; rater < raters; ++rater) {
-      keys_[count] = closeness(weights[rater][lane], rater);
-      count += weights[rater][lane] > 0;
+      const float weight = weights[rater][lane];
       ranks_[rater][lane] = kLast;
+      keys[count] = closeness(weight, rater);
+      count += weight > 0;
     }
-    const uint64_t* sorted = sort_by_similarity(keys_.data(), keys_.data() + raters, count);
+    const uint64_t* sorted = sort_by_similarity(keys, keys + raters, count);
     const int64_t kept = std::min<int64_t>(count, kLast);
     for (int64_t place = 0; place < kept; ++place) ranks_[user_in(sorted[place])][lane] = place;
     most_ranks_ = std::max(most_ranks_, kept);

@@ -49,8 +49,12 @@ RP_DEVICE void write_fallbacks(const Job& job, const Request& request, int layer
   }
 }
 
+// The rules that read several layers need more registers than a full processor has for them.
 template <class Slot>
-__global__ void __launch_bounds__(kThreads, kBlocksPerProcessor)
+constexpr bool kLayered = std::is_same_v<Slot, BlendedMoments> || std::is_same_v<Slot, Distances<float>>;
+
+template <class Slot>
+__global__ void __launch_bounds__(kThreads, kBlocksPerProcessor - kLayered<Slot>)
     predict_users(Comparison data, Queue queue, Job job, uint64_t* lists) {
   Workspace& shared = Workspace::get();
   uint64_t* similar = lists + blockIdx.x * data.rows.count;
@@ -61,11 +65,10 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerProcessor)
       return job.cells.request(queue.repeats == 1 ? shared.task : shared.task / queue.repeats, layer(), job.pairs);
     };
     if (request().count == 0) continue;
-    const int32_t user = request().user;
-    const float mean = data.scales[layer() * data.rows.count + user].mean;
-    write_fallbacks(job, request(), layer(), data.columns.count, mean);
+    const auto mean_of = [&](int32_t user) -> float { return data.scales[layer() * data.rows.count + user].mean; };
+    write_fallbacks(job, request(), layer(), data.columns.count, mean_of(request().user));
 
-    compare_row<Slot>(data, layer(), user, [&](const Table<Slot>& table) {
+    compare_row<Slot>(data, layer(), request().user, [&](const Table<Slot>& table) {
       for (int slot = threadIdx.x; slot < table.size; slot += kThreads) {
         const float similarity = similarity_at(data.rule, table, slot);
         if (similarity > 0) similar[atomicAdd(&shared.found, 1u)] = closeness(similarity, table.index(slot));
@@ -85,6 +88,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerProcessor)
           });
       const Table<CountedVotes>& table = scatter.table;
       const Request wanted = request();
+      const float mean = mean_of(wanted.user);
       const auto write = [&](int slot, int64_t place) {
         if (table[slot].count) wanted.out[place] = table[slot].votes.prediction(mean, true);
       };

@@ -6,18 +6,6 @@
 namespace recproof::knn {
 namespace {
 
-// Orders candidates as `beats` does. 0 is below them all.
-RP_DEVICE uint64_t key_of(float similarity, int32_t index) {
-  const int32_t bits = __float_as_int(similarity);
-  const uint32_t ordered = bits ^ (bits >> 31 | INT32_MIN);
-  return similarity == 0 ? 0 : uint64_t{ordered} << 32 | ~static_cast<uint32_t>(index);
-}
-
-RP_DEVICE Candidate<float> candidate_of(uint64_t key) {
-  const int32_t ordered = key >> 32;
-  return {__int_as_float(ordered ^ (~ordered >> 31 | INT32_MIN)), static_cast<int32_t>(~key)};
-}
-
 // A key that at least k of the threads' own keys reach, for k up to kThreads: each warp vouches for its share.
 RP_DEVICE uint64_t reached_by(uint64_t own, int k) {
   RP_SHARED(uint64_t[kWarps], bars);
@@ -63,7 +51,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerProcessor)
     const uint32_t found = shared.found;
     block_sort(list, found, shared.table);
     for (int64_t place = threadIdx.x; place < out.k; place += kThreads) {
-      out.write(row, place, place < found ? candidate_of(list[place]) : Candidate<float>{0, -1});
+      out.write(row, place, place < found ? candidate_of(list[place]) : no_neighbor());
     }
   }
 }
