@@ -1,4 +1,4 @@
-"""`neighbors` beside implicit, `knn_predict` beside LensKit, and memory: python bench/neighbors.py FILE [--only PART]"""
+"""Neighborhoods beside implicit and LensKit, and their memory: python bench/neighbors.py FILE [--only PART]"""
 
 import argparse
 import multiprocessing
@@ -23,7 +23,7 @@ def against_implicit(matrix):
 
     def theirs():
         """What CosineRecommender.fit does, with users in the place of items. Each list includes its own row."""
-        return all_pairs_knn(normalize(sp.csr_matrix(matrix, dtype=float)).T, K + 1, show_progress=False)
+        return all_pairs_knn(normalize(sp.csr_matrix(matrix, dtype=float)).T.tocsr(), K + 1, show_progress=False)
 
     def check(ours, found):
         assert_agree(ours[1], np.sort(found.toarray())[:, -2 : -K - 2 : -1].copy())

@@ -31,20 +31,24 @@ void by_walks(const Comparison& data, const Ranking<float>& out) {
   });
 }
 
-// A lower similarity need not be offered to the list.
-float least_for(const Shortlist& list) { return list.bar() ? candidate_of(list.bar()).score : -1; }
+// The similarity that a row from `first` on must exceed to pass a list's bar. Sparse data has many ties.
+float score_to_beat(uint64_t bar, int32_t first) {
+  if (bar == 0) return -2;
+  const Candidate<float> last = candidate_of(bar);
+  return last.index <= first ? last.score : std::nextafter(last.score, -2.f);
+}
 
 // A row's list, which any thread may add to. Its best k do not depend on their order.
 struct SharedList {
   Shortlist list;
   std::mutex lock;
-  std::atomic<float> least = -1;
+  std::atomic<uint64_t> bar = 0;
 
   template <class Use>
   void use(Use use) {
     const std::lock_guard guard(lock);
     use(list);
-    least.store(least_for(list), std::memory_order_relaxed);
+    bar.store(list.bar(), std::memory_order_relaxed);
   }
 };
 
@@ -61,34 +65,33 @@ void by_panels(Context& context, const Comparison& data, const Ranking<float>& o
     Panel<Sums> panel;
     std::vector<uint64_t> own_memory(kPanelRows * capacity);
     for (int64_t task; (task = take()) >= 0;) {
-      const int32_t first = (panels - 1 - task) * kPanelRows, count = std::min<int64_t>(kPanelRows, rows - first);
+      const int32_t first = task * kPanelRows, count = std::min<int64_t>(kPanelRows, rows - first);
       int32_t members[kPanelRows];
       Shortlist own[kPanelRows];
-      PanelLine own_least{};
+      PanelLine to_beat{};
       for (int lane = 0; lane < count; ++lane) {
-        members[lane] = first + lane;
-        shared[first + lane].use([&](Shortlist& list) { own[lane] = {&own_memory[lane * capacity], k, list.bar()}; });
-        own_least[lane] = least_for(own[lane]);
+        members[lane] = first + lane, own[lane] = {&own_memory[lane * capacity], k};
+        to_beat[lane] = score_to_beat(0, 0);
       }
       panel.compare(data, members, count, first + count, [&](int32_t other, PanelLine& line) {
-        const Vec<float> least = splat<Vec<float>>(other < first ? shared[other].least.load() : 2);
-        uint64_t nonzero = 0, below_own = 0, below_other = 0;
+        const Vec<float> theirs = splat<Vec<float>>(other < first ? score_to_beat(shared[other].bar, first) : 2);
+        uint64_t nonzero = 0, for_own = 0, for_other = 0;
         RP_UNROLL
         for (int s = 0; s < kStrips; ++s) {
           nonzero |= uint64_t{greater_bits<float>(magnitude(line.strips[s]), Vec<float>{})} << s * L;
-          below_own |= uint64_t{greater_bits<float>(own_least.strips[s], line.strips[s])} << s * L;
-          below_other |= uint64_t{greater_bits<float>(least, line.strips[s])} << s * L;
+          for_own |= uint64_t{greater_bits<float>(line.strips[s], to_beat.strips[s])} << s * L;
+          for_other |= uint64_t{greater_bits<float>(line.strips[s], theirs)} << s * L;
         }
         if (other >= first) nonzero &= ~(uint64_t{1} << (other - first));
-        for (uint64_t left = nonzero & ~below_own; left; left &= left - 1) {
+        for (uint64_t left = nonzero & for_own; left; left &= left - 1) {
           const int lane = std::countr_zero(left);
           const uint64_t bar = own[lane].bar();
           own[lane].offer(key_of(line[lane], other));
-          if (own[lane].bar() != bar) own_least[lane] = least_for(own[lane]);
+          if (own[lane].bar() != bar) to_beat[lane] = score_to_beat(own[lane].bar(), other);
         }
-        if ((nonzero & ~below_other) == 0) return;
+        if ((nonzero & for_other) == 0) return;
         shared[other].use([&](Shortlist& list) {
-          for (uint64_t left = nonzero & ~below_other; left; left &= left - 1) {
+          for (uint64_t left = nonzero & for_other; left; left &= left - 1) {
             list.offer(key_of(line[std::countr_zero(left)], first + std::countr_zero(left)));
           }
         });

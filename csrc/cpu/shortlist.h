@@ -33,9 +33,9 @@ class Shortlist {
   static int64_t capacity(int64_t k) { return 2 * k + 28; }
 
   Shortlist() = default;
-  // Keys up to `bar` are known not to be among the k largest.
-  Shortlist(uint64_t* memory, int64_t k, uint64_t bar = 0) : keys_(memory), k_(k), bar_(bar) {}
+  Shortlist(uint64_t* memory, int64_t k) : keys_(memory), k_(k) {}
 
+  // Only a key above it can still be among the k largest.
   uint64_t bar() const { return bar_; }
 
   RP_HD void offer(uint64_t key) {
@@ -66,7 +66,7 @@ class Shortlist {
  private:
   uint64_t* keys_;
   int64_t k_, count_ = 0;
-  uint64_t bar_;
+  uint64_t bar_ = 0;
 };
 
 }  // namespace recproof::knn

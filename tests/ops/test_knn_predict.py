@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from recproof import ops
 from recproof.errors import InputError
@@ -36,9 +34,10 @@ def test_against_the_reference(backend, name):
     assert_close(found[users], predictions(dense_layers(matrix, criteria), rule, 4, users))
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.integers(1, 140), st.integers(1, 40), st.floats(0, 1), st.integers(1, 30), st.integers(0, 99))
-def test_random_shapes(rows, cols, density, k, seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_random_shapes(seed):
+    rng = np.random.default_rng(seed)
+    (rows, cols, k), density = rng.integers(1, [140, 40, 30]), rng.random() ** 2
     matrix, criteria = sample(rows, cols, density, seed)
     users, rule = np.arange(0, rows, 17), SIMILARITIES["manhattan"]
     found = ops.knn_predict(matrix, k=k, metric=rule, criteria=criteria)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from recproof import ops
 from recproof.data import demo
@@ -100,6 +101,14 @@ def test_tall_and_skewed(backend, name):
 def test_ties_go_to_the_lower_index(backend, metric):
     indices, _ = ops.neighbors(backend.csr(sp.csr_array(np.tile([1.0, 4, 2], (70, 1)))), 3, metric=metric)
     assert host(indices).tolist() == [[other for other in range(4) if other != row][:3] for row in range(70)]
+
+
+def test_ties_across_threads(cpu_level):
+    matrix = sparse(1500, 6, 0.3)
+    matrix.data[:] = 1
+    expected = ops.neighbors(spaced(matrix, cols=100_000), 5, metric="cosine")
+    with threadpool_limits(5, "openmp"):
+        assert_identical(ops.neighbors(matrix, 5, metric="cosine"), expected)
 
 
 @pytest.mark.parametrize(("rows", "cols", "k"), [(0, 4, 2), (4, 0, 2), (4, 4, 0), (1, 3, 2), (3, 5, 300)])
