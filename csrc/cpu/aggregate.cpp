@@ -129,6 +129,7 @@ void fold(const Votes<T>& votes, const Pattern& groups, T threshold, double* out
       (together == 1 ? add_rows<S, T, 1> : add_rows<S, T, kTogether>)(rows, count, least, tallies);
     }
     for (int i = 0; i < count; i += W) {
+      if (group + 1 < groups.rows) __builtin_prefetch(out + (group + 1) * size + first + i, 1, 2);
       store(out + group * size + first + i, tallies[i / W].result(members.size(), least),
             lanes_before<double>(i, count));
     }
@@ -188,18 +189,15 @@ void follow_leaders(const Votes<T>& votes, const Pattern& groups, double* out) {
   });
 }
 
-template <class T>
-using Counts = decltype(Vec<T>{} < Vec<T>{});
-
 // Counts the scores below each one, which beats sorting on short ballots. Scores tie where their counts do.
 template <class T>
 void rank_by_counting(const T* scores, int size, T* ranks) {
   constexpr int L = kLanes<T>;
-  std::remove_cvref_t<decltype(Counts<T>{}[0])> below[kShortBallot];
+  std::remove_cvref_t<decltype(Whole<T>{}[0])> below[kShortBallot];
   for (int first = 0; first < size; first += kCountsAtOnce * L) {
     with_count<kCountsAtOnce>(ceil_div(std::min(kCountsAtOnce * L, size - first), L), [&]<int N>() RP_INLINE {
       Vec<T> own[N];
-      Counts<T> counts[N] = {};
+      Whole<T> counts[N] = {};
       RP_UNROLL
       for (int v = 0; v < N; ++v) own[v] = load(scores + first + v * L, lanes_before<T>(first + v * L, size));
       for (int j = 0; j < size; ++j) {
@@ -284,9 +282,9 @@ void copeland(Context& context, const Votes<T>& votes, const Pattern& groups, do
     }
   });
   parallel_strips(groups, size, L, L, size / 4, [&](int64_t group, Span members, int64_t first, int count) {
-    Counts<T> record{};
+    Whole<T> record{};
     for (int64_t rival = 0; rival < size; rival += kRivals) {
-      Counts<T> margins[kRivals] = {};
+      Whole<T> margins[kRivals] = {};
       for (int64_t p = members.begin; p < members.end; ++p) {
         const T* row = gathered + groups.indices[p] * stride;
         const Vec<T> own = load(row + first);
@@ -295,7 +293,7 @@ void copeland(Context& context, const Votes<T>& votes, const Pattern& groups, do
       }
       RP_UNROLL
       for (int j = 0; j < kRivals; ++j) {
-        if (rival + j < size) count_preference(record, margins[j], Counts<T>{});
+        if (rival + j < size) count_preference(record, margins[j], Whole<T>{});
       }
     }
     Vec<T> wins = __builtin_convertvector(record, Vec<T>);

@@ -77,43 +77,57 @@ class Panels {
   // found[i] = the nearest of these centers to rows[i].
   void search(const Clustering<T>& state, const std::vector<int32_t>& rows, Nearest<T>* found) const {
     const Pattern& matrix = state.matrix;
-    std::fill_n(found, rows.size(), Nearest<T>::none());
+    const int64_t count = rows.size(), grain = grain_for(L * (4 * matrix.mean_row_size() + 16));
+    std::vector<Batch> batches(ceil_div(count, L));
     for (int64_t first = 0; first < slots(); first += kWidth) {
-      parallel_ranges(rows.size(), grain_for(4 * matrix.mean_row_size() + 64), [&](int64_t begin, int64_t end) {
-        with_count<kWidth / L>(width(first) / L, [&]<int N>() {
-          for (int64_t i = begin; i < end; ++i) {
-            const Span row = matrix.row(rows[i]);
-            T dots[N * L];
-            weighted_rows(matrix.indices + row.begin, state.values + row.begin, row.size(), panel(first), N * L, false,
-                          dots);
-            found[i].merge(nearest_in<N>(first, dots));
+      parallel_ranges(batches.size(), grain, [&](int64_t begin, int64_t end) {
+        alignas(Vec<T>) T dots[L][kWidth] = {};
+        for (int64_t batch = begin; batch < end; ++batch) {
+          for (int lane = 0; lane < lanes_before<T>(batch * L, count); ++lane) {
+            const Span row = matrix.row(rows[batch * L + lane]);
+            weighted_rows(matrix.indices + row.begin, state.values + row.begin, row.size(), panel(first), width(first),
+                          false, dots[lane]);
           }
-        });
+          batches[batch] = compared(batches[batch], first, dots);
+        }
       });
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const Batch& batch = batches[i / L];
+      found[i] = {batch.score[i % L], batch.bound[i % L], clusters_[batch.slot[i % L]]};
     }
   }
 
  private:
+  // A Nearest for a row in each lane.
+  struct Batch {
+    Vec<T> score = splat<Vec<T>>(INFINITY), bound = score;
+    Whole<T> slot{};
+  };
+
   std::pair<T*, int64_t> column(int64_t slot) const {
     const int64_t first = slot / kWidth * kWidth;
     return {memory_ + first * cols_ + slot - first, width(first)};
   }
 
-  template <int N>
-  RP_HD Nearest<T> nearest_in(int64_t first, const T* dots) const {
-    Vec<T> scores[N], least = splat<Vec<T>>(INFINITY), second = least;
-    RP_UNROLL
-    for (int v = 0; v < N; ++v) {
-      scores[v] = center_score(load(&norms_[first + v * L]), load(dots + v * L));
-      second = lesser(second, greater(least, scores[v]));
-      least = lesser(least, scores[v]);
+  // Takes in a panel, given the rows' products with its centers.
+  Batch compared(Batch batch, int64_t first, const T (&dots)[L][kWidth]) const {
+    for (int offset = 0; offset < width(first); offset += L) {
+      Vec<T> tile[L];
+      RP_UNROLL
+      for (int lane = 0; lane < L; ++lane) {
+        tile[lane] = center_score(load(&norms_[first + offset]), load(dots[lane] + offset));
+      }
+      transpose(tile);
+      Whole<T> slot = Whole<T>{} + static_cast<int32_t>(first + offset);
+      RP_UNROLL
+      for (int center = 0; center < L; ++center, slot += 1) {
+        batch.slot = tile[center] < batch.score ? slot : batch.slot;
+        batch.bound = lesser(batch.bound, greater(batch.score, tile[center]));
+        batch.score = lesser(batch.score, tile[center]);
+      }
     }
-    const Vec<T> best = splat<Vec<T>>(least_lane(least));
-    uint64_t worse = 0;
-    RP_UNROLL
-    for (int v = 0; v < N; ++v) worse |= uint64_t{greater_bits<T>(scores[v], best)} << v * L;
-    const int slot = std::countr_one(worse);
-    return {best[0], least_lane(iota<T>() == T(slot % L) ? second : least), clusters_[first + slot]};
+    return batch;
   }
 
   int64_t cols_;

@@ -35,6 +35,9 @@ struct VectorOf {
 };
 template <class T>
 using Vec = typename VectorOf<T>::type;
+// Integers in as many lanes as Vec<T> has.
+template <class T>
+using Whole = Vec<std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
 template <class T>
 constexpr int kLanes = RP_VECTOR_BYTES / sizeof(T);
 constexpr int kRegisters = RP_VECTOR_BYTES == 64 ? 32 : 16;
@@ -174,16 +177,6 @@ RP_HD auto sum_lanes(V v) {
     return v[0] + v[1];
   } else {
     return sum_lanes(half<0>(v) + half<1>(v));
-  }
-}
-
-// For lanes without NaN.
-template <class V>
-RP_HD auto least_lane(V v) {
-  if constexpr (sizeof v == 2 * sizeof v[0]) {
-    return lesser(v[0], v[1]);
-  } else {
-    return least_lane(lesser(half<0>(v), half<1>(v)));
   }
 }
 
