@@ -21,8 +21,17 @@ struct Votes {
   const T* read(int64_t user, int64_t first, int64_t count, T* buffer) const {
     const T* row = scores + user * ballot.cols;
     if (!ballot.candidates) return row + first;
+    RP_UNROLL_BY(8)
     for (int64_t i = 0; i < count; ++i) buffer[i] = row[ballot.candidates[first + i]];
     return buffer;
+  }
+
+  // Asks for the scattered scores of a user whose turn comes soon.
+  RP_HD void announce(std::span<const int32_t> users, size_t current, int64_t first, int64_t count) const {
+    if (!ballot.candidates || current + 2 >= users.size()) return;
+    const T* row = scores + users[current + 2] * ballot.cols;
+    RP_UNROLL_BY(8)
+    for (int64_t i = 0; i < count; ++i) __builtin_prefetch(row + ballot.candidates[first + i], 0, 2);
   }
 };
 
@@ -122,6 +131,7 @@ void fold(const Votes<T>& votes, const Pattern& groups, T threshold, double* out
       const int together = p + kTogether <= members.end ? kTogether : 1;
       const T* rows[2 * kTogether];
       for (int n = 0; n < together; ++n, ++p) {
+        votes.announce(std::span(groups.indices, groups.nnz), p, first, count);
         rows[n] = votes.read(groups.indices[p], first, count, buffers[n]);
         const int32_t later = groups.indices[std::min(p + together, groups.nnz - 1)];
         rows[together + n] = picked ? rows[n] : votes.read(later, first, count, nullptr);
@@ -258,7 +268,8 @@ void borda(Context& context, const Votes<T>& votes, const Pattern& groups, doubl
   parallel_members(groups, 16 * size, [&](auto users) {
     std::vector<T> buffer(size);
     SortedRanks<T> rank_by_sorting;
-    for (const int32_t user : users) {
+    for (const int32_t& user : users) {
+      votes.announce(users, &user - users.data(), 0, size);
       const T* scores = votes.read(user, 0, size, buffer.data());
       size <= kShortBallot ? rank_by_counting(scores, size, ranks + user * size)
                            : rank_by_sorting(scores, size, ranks + user * size);
@@ -273,8 +284,9 @@ void copeland(Context& context, const Votes<T>& votes, const Pattern& groups, do
   constexpr int L = kLanes<T>, kRivals = 8;
   const int64_t size = votes.ballot.size, stride = ceil_div(size, std::max(L, kRivals)) * std::max(L, kRivals);
   T* gathered = context.scratch<T>(groups.cols * stride);
-  parallel_members(groups, 4 * size, [&](auto users) {
-    for (const int32_t user : users) {
+  parallel_members(groups, 8 * size, [&](auto users) {
+    for (const int32_t& user : users) {
+      votes.announce(users, &user - users.data(), 0, size);
       T* to = gathered + user * stride;
       const T* scores = votes.read(user, 0, size, to);
       if (scores != to) std::copy_n(scores, size, to);

@@ -9,7 +9,7 @@ namespace {
 // Counts per lane.
 template <class T>
 struct Tally {
-  using Counts = decltype(Vec<T>{} > Vec<T>{});
+  using Counts = Whole<T>;
   Vec<T> bar;
   Counts higher{}, level{};
 

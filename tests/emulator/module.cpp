@@ -1,3 +1,4 @@
+#include <cuda_runtime.h>
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.h"
@@ -9,6 +10,8 @@ PYBIND11_MODULE(_emulated, module) {
     emulator::reverse = reverse;
     emulator::removed_barrier = removed_barrier;
     emulator::barriers.clear();
+    emulator::capturing = false;
   });
+  module.def("begin_capture", [] { emulator::capturing = true; });
   module.def("barriers", [] { return emulator::barriers; });
 }

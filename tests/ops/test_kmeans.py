@@ -148,6 +148,14 @@ def test_a_seeded_run_is_lloyd_from_its_start(backend):
     assert_clustering(ops.kmeans(backend.csr(matrix), 6, seed=2), lloyd(matrix.toarray().astype(float), start))
 
 
+@pytest.mark.parametrize("matrix", [real_valued(50, 20, 0.4), sp.csr_array(np.eye(3, dtype=np.float32)[[0, 1, 2] * 5])])
+def test_the_spare_steps_of_a_cuda_graph_change_nothing(emulator, matrix):
+    expected = ops.kmeans(matrix, 7, seed=4, max_iter=30)
+    emulator.begin_capture()
+    for found, wanted in zip(ops.kmeans(matrix, 7, seed=4, max_iter=30), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted)
+
+
 def test_agrees_with_scikit_learn():
     cluster = pytest.importorskip("sklearn.cluster")
     matrix = real_valued(300, 50, 0.3, np.float64)
