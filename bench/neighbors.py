@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from recproof import ops
 from recproof.data import demo, load, split
@@ -51,7 +52,8 @@ def against_lenskit(matrix, sample=100):
     def ours():
         means = (matrix.sum(axis=1) / np.diff(matrix.indptr).clip(1)).astype(np.float32)
         centered = sp.csr_array((matrix.data - means[rows], matrix.indices, matrix.indptr), matrix.shape)
-        shifts = ops.knn_predict(centered, k=K, metric="cosine", fallback=False)
+        with threadpool_limits(os.cpu_count(), "openmp"):  # LensKit resizes the pool when it trains
+            shifts = ops.knn_predict(centered, k=K, metric="cosine", fallback=False)
         return np.add(shifts, means[:, None], out=shifts)
 
     def check(found, expected):
