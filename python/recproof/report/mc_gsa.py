@@ -19,6 +19,7 @@ _KEYS = {
     "cluster_share": Column("Groups, of users"),
     "scenario": Column("Scenario"),
     "rule": Column("Target rule"),
+    "strategy": Column("Strategy"),
     "n": Column("n"),
     "attack": Column("Attack"),
 }
@@ -148,18 +149,20 @@ def _tables(report: Page, setup: Setup) -> None:
     ):
         for share, rows in headline.groupby("filler_share"):
             caption = f"{name} by target rule, fillers {_share(share)}{source}"
-            _pivot(report, rows, metric, ["cluster_share", "rule"], "setting", caption)
-    for (share, scenario), rows in setup.main.groupby(["filler_share", "scenario"]):
+            _pivot(report, rows, metric, ["cluster_share", "rule"], caption)
+    every = setup.main.sort_values(["cluster_share", "n"], kind="stable")
+    every = every.assign(setting=every["cluster_share"].map(_share) + " groups @" + every["n"].astype(str))
+    for (share, scenario), rows in every.groupby(["filler_share", "scenario"]):
         caption = f"AvgHR by strategy, fillers {_share(share)}, {scenario} (Tables 12-19)"
-        _pivot(report, rows, "avg_hr", ["cluster_share", "n"], "strategy", caption)
+        _pivot(report, rows, "avg_hr", ["strategy"], caption)
 
 
-def _pivot(report: Page, rows: pd.DataFrame, metric: str, by: list[str], across: str, caption: str) -> None:
-    """For each combination of `by`, a row for chance, for no attack and for each attack."""
+def _pivot(report: Page, rows: pd.DataFrame, metric: str, by: list[str], caption: str) -> None:
+    """For each combination of `by`, a row for chance, for no attack and for each attack; a column for each setting."""
     keys = [*by, "attack"]
-    means = rows.groupby([*keys, across], sort=False)[[metric, f"clean_{metric}", f"chance_{metric}"]].mean()
-    wide = _with_controls(means.reset_index(), metric).pivot_table(metric, keys, across, sort=False)
-    shown = {name: Column(name, ".4f") for name in rows[across].unique()}
+    means = rows.groupby([*keys, "setting"], sort=False)[[metric, f"clean_{metric}", f"chance_{metric}"]].mean()
+    wide = _with_controls(means.reset_index(), metric).pivot_table(metric, keys, "setting", sort=False)
+    shown = {name: Column(name, ".4f") for name in rows["setting"].unique()}
     _table(report, wide.reset_index().sort_values(by, kind="stable"), shown, caption, folded=True)
 
 
