@@ -13,6 +13,7 @@ from recproof.metrics import Ranker, ranking_accuracy
 from recproof.models import MODELS, sampled
 from tests.doubles import from_dense
 from tests.ops.conftest import device  # noqa: F401
+from tests.ops.test_torch import Recorder
 
 NAMES = ["bpr", "lightgcn", "ngcf", "neumf"]
 RATINGS = demo(30, 20)
@@ -146,3 +147,12 @@ def test_a_diverging_fit_raises(name):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match="NeuMF"):
         MODELS.create("neumf", **settings)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_runs_on_its_primitives(name):
+    with Recorder() as recorder:
+        MODELS.tiny(name, patience=None).fit(RATINGS)
+    graph = {"spmm"} if name in ("lightgcn", "ngcf") else set()
+    called = {operator.name().removeprefix("recproof::") for operator in recorder.calls}
+    assert called == {"sample_pairs", "pair_dots", "pair_spmm"} | graph
