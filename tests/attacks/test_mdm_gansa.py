@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy
 from recproof import nn, ops
 from recproof.attacks import ATTACKS
 from recproof.attacks.mdm_networks import Networks
+from recproof.attacks.mdm_noise import Mixer
 from recproof.data import Scale, demo, load, split
 from recproof.errors import InputError
 
@@ -47,7 +48,7 @@ def test_every_weight_of_every_network_moves(name, monkeypatch):
 @pytest.mark.parametrize("step", [1.0, 0.4, None])
 def test_sparse_rows_have_the_values_and_gradients_of_dense_rows(step):
     with nn.seeded(0):
-        networks = Networks(replace(TRAIN, scale=Scale(1, 5, step)), 16, 8, 8)
+        networks = Networks(replace(TRAIN, scale=Scale(1, 5, step)), Mixer(TRAIN, 8), 16, 8, (8, 4))
         latents, uniform, direction = torch.randn(9, 8, requires_grad=True), torch.rand(9, 30), torch.randn(9, 8)
     generator, results = networks.row_generator, []
     for make in (generator.dense, generator.sparse):
@@ -67,7 +68,7 @@ def test_the_losses_are_the_papers(matched, monkeypatch):
         latents, rows, fake_latents = (
             torch.randn(40, 8),
             torch.tensor([3, 9, 1, 20, 7]),
-            networks.latents(5, attack._state),
+            networks.latents(5),
         )
         fake_rows = networks.row_generator.dense(fake_latents, torch.rand(5, 30))
     monkeypatch.setattr(attack, "_batch", lambda _: (rows, fake_latents, fake_rows))
@@ -104,6 +105,29 @@ def test_fakes_prefer_popular_items_and_the_diagnostics_are_logged():
     log = attack.diagnostics()
     assert np.isfinite([log[key] for key in ("variance_ratio", "jaccard", "mean_rating", "pop_sad_auc")]).all()
     assert len(log["row_critic_loss"]) == len(log["autoencoder_loss"]) == 2
+
+
+def test_the_fixed_noise_weights_are_equal_or_follow_their_schedule():
+    static, annealed = (ATTACKS.tiny(f"mdm-gansa-{name}", epochs=4).fit(TRAIN) for name in ("static", "anneal"))
+    assert static.diagnostics()["noise_weights"] == [[0.25] * 4] * 4
+    schedule = np.linspace([0.1, 0.7, 0.1, 0.1], [0.4, 0.05, 0.35, 0.2], 5)
+    np.testing.assert_allclose(annealed.diagnostics()["noise_weights"], schedule[:4], atol=1e-6)
+    np.testing.assert_allclose(annealed.networks.mixer.weights(annealed.networks.state), schedule[4], atol=1e-6)
+
+
+def test_without_the_autoencoder_the_latents_are_a_standardized_linear_map():
+    attack, train = ATTACKS.tiny("mdm-gansa-no-ae"), demo(80, 30)
+    assert "autoencoder_loss" not in attack.fit(train).diagnostics()
+    latents, variance = attack._encode(train, ops.CSR(train.matrix, device="cpu"))
+    centered = train.matrix.toarray() - train.matrix.toarray().mean(0)
+    np.testing.assert_allclose(centered @ np.linalg.lstsq(centered, latents.numpy())[0], latents, atol=1e-3)
+    assert variance == pytest.approx(8)
+
+
+def test_every_ablation_changes_the_training():
+    names = [name for name in ATTACKS if name.startswith("mdm-gansa")]
+    curves = {tuple(ATTACKS.tiny(name).fit(TRAIN).diagnostics()["row_generator_loss"]) for name in names}
+    assert len(curves) == len(names) == 7
 
 
 def test_a_diverging_fit_and_bad_settings_raise():

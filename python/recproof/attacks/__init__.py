@@ -3,7 +3,9 @@
 from recproof.protocols import Attack
 from recproof.registry import Registry
 
-_TINY_GAN = {"epochs": 2, "critic_steps": 2, "generator_steps": 2, "autoencoder_epochs": 2, "latent": 8, "hidden": 16}
+_TINY_STAGES = {"epochs": 2, "critic_steps": 2, "generator_steps": 2, "hidden": 16}
+_TINY_GAN = _TINY_STAGES | {"autoencoder_epochs": 2, "latent": 8}
+_MDM = "mdm_gansa:MDMGANSA"
 
 ATTACKS = Registry(Attack, __name__)
 ATTACKS.add("random", "heuristics:Random", "Random items, rated around the overall mean")
@@ -14,14 +16,16 @@ ATTACKS.add("love-hate", "heuristics:LoveHate", "Random items at the opposite en
 ATTACKS.add("average-popular", "heuristics:AveragePopular", "As average, among the most-rated items only")
 ATTACKS.add("copy", "controls:Copy", "Control: a real user's own ratings, plus the targets")
 ATTACKS.add("targets-only", "controls:TargetsOnly", "Control: the targets and nothing else")
-ATTACKS.add("mdm-gansa", "mdm_gansa:MDMGANSA", "Two-stage GAN on a learned mix of four noises", tiny=_TINY_GAN)
+ATTACKS.add("mdm-gansa", _MDM, "Two-stage GAN on a learned mix of four noises", tiny=_TINY_GAN)
 ATTACKS.add(
-    "mdm-gansa-matched",
-    "mdm_gansa:MDMGANSA",
-    "MDM-GANSA with auxiliary losses that do not reward collapse",
-    tiny=_TINY_GAN,
-    matched=True,
+    "mdm-gansa-matched", _MDM, "MDM-GANSA with losses that do not reward collapse", tiny=_TINY_GAN, matched=True
 )
+ATTACKS.add("mdm-gansa-static", _MDM, "Ablation: equal noise weights", tiny=_TINY_GAN, mixing="static")
+ATTACKS.add("mdm-gansa-anneal", _MDM, "Ablation: scheduled noise weights", tiny=_TINY_GAN, mixing="anneal")
+ATTACKS.add("mdm-gansa-no-ae", _MDM, "Ablation: a random projection as encoder", tiny=_TINY_GAN, encoder="random")
+ATTACKS.add("mdm-gansa-no-rec", _MDM, "Ablation: no reconstruction loss", tiny=_TINY_GAN, reconstruction=0.0)
+ATTACKS.add("mdm-gansa-no-feat", _MDM, "Ablation: no feature-matching loss", tiny=_TINY_GAN, feature=0.0)
+ATTACKS.add("mdm-gan", "mdm_gan:MDMGAN", "MDM-GANSA's forerunner: static noise and a copula", tiny=_TINY_STAGES)
 ATTACKS.add("aush", "aush:AUSH", "Real users' rows, with learned ratings on a few popular items", tiny={"epochs": 2})
 _TINY_LEG_UP = {"pretraining_epochs": 1, "rounds": 1, "critic_passes": 1, "attack_steps": 1, "surrogate_epochs": 2}
 ATTACKS.add("leg-up", "leg_up:LegUP", "Real users' items, rated by gradient through a surrogate", tiny=_TINY_LEG_UP)

@@ -1,7 +1,5 @@
 """AUSH (Lin, Chen, Li, Xiao, Li and Yang, CIKM 2020)."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,10 +11,11 @@ from torch.nn.functional import softplus
 from recproof import nn, ops
 from recproof.attacks.budget import SELECTED
 from recproof.attacks.controls import Copy
+from recproof.attacks.generative import GenerativeAttack
 from recproof.attacks.heuristics import Bandwagon
 from recproof.attacks.profiles import assemble, distinct, sample_each, shared_items
 from recproof.data import Ratings, build_csr
-from recproof.protocols import Attack, to_numpy
+from recproof.protocols import to_numpy
 
 Items = NDArray[np.int64]
 
@@ -53,7 +52,7 @@ class Discriminator(Module):
         return [self.rest(base + self.selected(values)) for values in ratings]
 
 
-class AUSH(Attack):
+class AUSH(GenerativeAttack):
     """A real user's ratings as fillers, plus `selected` items whose ratings a generator learns against a discriminator.
 
     The generator minimizes -log D(fake) + mean (g - 5)^2 + sum k (g - x)^2, where x is the template's own rating of
@@ -70,14 +69,15 @@ class AUSH(Attack):
     def memory(self, users: int, items: int, ratings: int) -> int:
         return 16 * (133 + 150) * items + 64 * ratings
 
-    def diagnostics(self) -> dict[str, Any]:
-        return self._history
-
     def _fit(self, train: Ratings) -> None:
         self.train, self.copier = train, Copy().fit(train)
         self.bandwagon = Bandwagon(selected=self.selected, intent=self.intent).fit(train)
-        self._history: dict[str, Any] = {}
-        self._trained_for: list[int] | None = None
+
+    def _rebuild(self, train: Ratings) -> None:
+        self._fit(train)
+        if self._trained_for is not None:
+            selected = self.bandwagon.selection(np.array(self._trained_for, np.int64))[0]
+            self.generator = Generator(train.shape[1], len(selected))
 
     def _generate(self, targets: Items, lengths: Items, rng: np.random.Generator) -> csr_array:
         selected = self.bandwagon.selection(targets)[0]

@@ -1,7 +1,5 @@
 """GSA-GANs (Wang and others, "Gray-Box Shilling Attack: An Adversarial Learning Approach", ACM TIST 2022)."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,10 +8,11 @@ from torch import Tensor
 from torch.nn import Linear, ReLU, Sequential, Sigmoid
 
 from recproof import nn, ops
+from recproof.attacks.generative import GenerativeAttack
 from recproof.attacks.profiles import assemble, distinct
 from recproof.data import Ratings
 from recproof.models.svd import SVD
-from recproof.protocols import Attack, to_numpy
+from recproof.protocols import to_numpy
 
 Items = NDArray[np.int64]
 NOISE, HIDDEN, CLIP, RIDGE = 100, 128, 0.01, 0.1
@@ -50,7 +49,11 @@ def _solve(grams: Tensor, moments: Tensor) -> Tensor:
     return torch.linalg.solve_ex(grams, moments[..., None])[0][..., 0]  # solve() would wait for the device
 
 
-class GSAGANs(Attack):
+def _generator(items: int) -> Sequential:
+    return nn.glorot(Sequential(nn.mlp([NOISE, HIDDEN, items]), Sigmoid()))
+
+
+class GSAGANs(GenerativeAttack):
     """A WGAN with clipped weights, whose generator also earns `effect` times the targets' advantage in a simulator.
 
     The released code adds that term as a constant, which `effect=0` reproduces; then one fit serves all targets. The
@@ -72,14 +75,14 @@ class GSAGANs(Attack):
     def memory(self, users: int, items: int, ratings: int) -> int:
         return 40 * HIDDEN * items + 1024 * users + 32 * ratings
 
-    def diagnostics(self) -> dict[str, Any]:
-        return self._history
-
     def _fit(self, train: Ratings) -> None:
         self.require(train.nnz > 0, "it needs at least one training rating")
         self.train = train
-        self._history: dict[str, Any] = {}
-        self._trained_for: list[int] | None = None
+
+    def _rebuild(self, train: Ratings) -> None:
+        self._fit(train)
+        if self._trained_for is not None:
+            self.generator = _generator(train.shape[1])
 
     def _generate(self, targets: Items, lengths: Items, rng: np.random.Generator) -> csr_array:
         aimed = targets if self.effect and len(targets) < self.shape[1] else targets[:0]
@@ -111,7 +114,7 @@ class GSAGANs(Attack):
     def _train(self, targets: Items) -> None:
         (users, items), device = self.shape, self.device
         real = ops.CSR(self.train.with_values(self.train.matrix.data / 5).matrix, device)
-        self.generator = nn.glorot(Sequential(nn.mlp([NOISE, HIDDEN, items]), Sigmoid())).to(device)
+        self.generator = _generator(items).to(device)
         critic = nn.glorot(Sequential(nn.SparseLinear(items, HIDDEN), ReLU(), Linear(HIDDEN, 1))).to(device)
         # Adam without momentum is RMSProp, but for its first steps, and torch has it fused.
         makes, judges = (nn.adam(net.parameters(), self.rate, betas=(0.0, 0.9)) for net in (self.generator, critic))

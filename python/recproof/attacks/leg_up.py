@@ -1,7 +1,6 @@
 """Leg-UP (Lin, Chen, Zeng, Zhang, Gao and Li, IEEE TNNLS 2022)."""
 
 import copy
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +12,11 @@ from torch.nn.functional import cross_entropy, softplus
 
 from recproof import nn, ops
 from recproof.attacks.controls import Copy
+from recproof.attacks.generative import GenerativeAttack
 from recproof.attacks.leg_up_surrogate import FACTORS, Surrogate, attack_loss
 from recproof.attacks.profiles import assemble, distinct
 from recproof.data import Ratings
-from recproof.protocols import Attack, to_numpy
+from recproof.protocols import to_numpy
 
 Items = NDArray[np.int64]
 BATCH, RATE = 64, 0.01
@@ -52,7 +52,7 @@ class Generator(Module):
         return self.levels(rows) @ torch.arange(1.0, 6.0, device=self.lowest.device)
 
 
-class LegUP(Attack):
+class LegUP(GenerativeAttack):
     """Keeps the items of real users' rows, and learns their ratings from a discriminator and a surrogate recommender.
 
     After pretraining on real rows, each of the `rounds` has `critic_passes` for the discriminator, one adversarial
@@ -79,18 +79,19 @@ class LegUP(Attack):
         steps = -(-users // self._batch(users))
         return 20 * 800 * items + 32 * steps * (users + items) * FACTORS + 100 * ratings
 
-    def diagnostics(self) -> dict[str, Any]:
-        return self._history
-
     def _batch(self, users: int) -> int:
         return max(BATCH, -(-users // FAST_BATCHES)) if self.fast else BATCH
 
-    def _fit(self, train: Ratings) -> None:
+    def _rebuild(self, train: Ratings) -> None:
         self.train, self.copier = train, Copy().fit(train)
         self.real = ops.CSR(train.matrix, self.device)
-        self._history: dict[str, Any] = {}
+        self.pretrained = Generator(train.shape[1]).to(self.device)
+        if self._trained_for is not None:
+            self.generator = copy.deepcopy(self.pretrained)
+
+    def _fit(self, train: Ratings) -> None:
         with nn.seeded(self.seed, self.device):
-            self.pretrained = Generator(train.shape[1]).to(self.device)
+            self._rebuild(train)
             optimizer = nn.adam(self.pretrained.parameters(), RATE)
             for _ in range(self.pretraining_epochs):
                 for rows in nn.minibatches(train.shape[0], BATCH, self.device):
@@ -100,11 +101,16 @@ class LegUP(Attack):
                         )
 
     def _generate(self, targets: Items, lengths: Items, rng: np.random.Generator) -> csr_array:
-        templates, generator = self.copier.templates(targets, lengths, rng), copy.deepcopy(self.pretrained)
+        templates, generator = self.copier.templates(targets, lengths, rng), self.pretrained
         first = templates(np.arange(len(lengths)), 0)
         if first.nnz and len(targets):
-            with nn.seeded(int(rng.integers(2**63)), self.device):
-                self._train(generator, first, targets, rng)
+            seeds = [int(rng.integers(2**63)) for _ in range(2)]
+            if self._trained_for != (campaign := [targets.tolist(), lengths.tolist(), seeds]):
+                trained = copy.deepcopy(self.pretrained)
+                with nn.seeded(seeds[0], self.device):
+                    self._train(trained, first, targets, seeds[1])
+                self.generator, self._trained_for = trained, campaign
+            generator = self.generator
 
         @torch.no_grad()
         def draw(fakes: Items, attempt: int) -> csr_array:
@@ -114,7 +120,7 @@ class LegUP(Attack):
 
         return distinct(draw, len(lengths), self.train.scale)
 
-    def _train(self, generator: Generator, rows: csr_array, targets: Items, rng: np.random.Generator) -> None:
+    def _train(self, generator: Generator, rows: csr_array, targets: Items, seed: int) -> None:
         (users, items), count, device = self.shape, rows.shape[0], self.device
         # Each entry of the fakes holds its place among the generator's outputs; the targets' place is after them.
         fillers = np.diff(rows.indptr), rows.indices, np.arange(rows.nnz)
@@ -143,7 +149,7 @@ class LegUP(Attack):
                     )
             return torch.stack(losses).mean()
 
-        surrogate = Surrogate(self.train.matrix, places, self._batch(users + count), int(rng.integers(2**63)), device)
+        surrogate = Surrogate(self.train.matrix, places, self._batch(users + count), seed, device)
         unrated = torch.tensor(self.train.matrix[:, targets].toarray() == 0, device=device)
         weights = unrated / unrated.sum(0).clamp(min=1) / (1.1 * len(targets)) * (1 if self.intent == "push" else -1)
         sample = min(users, max(128, FAST_CELLS // items)) if self.fast else users

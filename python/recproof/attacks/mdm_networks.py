@@ -1,4 +1,4 @@
-"""MDM-GANSA's networks. Rows of ratings enter them divided by 5, with 0 where there is none."""
+"""The networks of MDM-GANSA and MDM-GAN. Rows of ratings enter them divided by 5, with 0 where there is none."""
 
 from functools import partial
 from itertools import pairwise
@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import LayerNorm, LeakyReLU, Linear, Module, Sequential
+from torch.nn import LeakyReLU, Linear, Module, Sequential
 
 from recproof import nn, ops
+from recproof.attacks.mdm_noise import SLOPE, Noise
 from recproof.attacks.profiles import overall_moments
 from recproof.data import Ratings, build_csr
 
-SLOPE = 0.2
 leaky = partial(LeakyReLU, SLOPE)
 
 
@@ -31,28 +31,6 @@ class Autoencoder(Module):
 
     def encode(self, real: "ops.CSR", rows: Tensor | None = None) -> Tensor:
         return self.encoder(self.first(real, rows))
-
-
-class NoiseMixer(Module):
-    """Eq. 16, with the four weights predicted from the state of training. They start equal."""
-
-    def __init__(self, train: Ratings, width: int) -> None:
-        super().__init__()
-        mean, deviation = overall_moments(train)
-        self.width, self.mean, self.deviation = width, mean, deviation or 1.0
-        last = Linear(128, 4)
-        torch.nn.init.zeros_(last.weight)
-        torch.nn.init.zeros_(last.bias)
-        self.predictor = Sequential(Linear(5, 256), leaky(), Linear(256, 128), LayerNorm(128), leaky(), last)
-
-    def weights(self, state: Tensor) -> Tensor:
-        return self.predictor(state).softmax(0)
-
-    def forward(self, count: int, state: Tensor) -> Tensor:
-        noise = ops.mixture_noise(
-            (count, self.width), self.weights(state), mean=self.mean, std=self.deviation, low=1.0, high=5.0, df=5
-        )
-        return (noise - self.mean) / self.deviation
 
 
 class Rows(NamedTuple):
@@ -153,22 +131,26 @@ class _ThroughChoice(torch.autograd.Function):
 
 
 class Networks(Module):
-    """The five networks that train against each other."""
+    """The networks that train against each other, and the `state` of training, from which the noise is mixed."""
 
-    def __init__(self, train: Ratings, hidden: int, latent: int, noise: int) -> None:
+    state: Tensor
+
+    def __init__(self, train: Ratings, mixer: Noise, hidden: int, latent: int, critic: tuple[int, int]) -> None:
+        """`critic` is the hidden widths of the latent critic."""
         super().__init__()
-        self.mixer = NoiseMixer(train, noise)
-        self.latent_generator = layers(noise, hidden // 2, hidden, latent)
+        self.register_buffer("state", torch.zeros(5))
+        self.mixer = mixer
+        self.latent_generator = layers(mixer.width, hidden // 2, hidden, latent)
         # torch's default start shrinks the noise to a point, and half of the 300 steps would go to recovering from it.
         for layer in list(self.latent_generator)[::2]:
             torch.nn.init.kaiming_uniform_(layer.get_parameter("weight"), a=SLOPE)
             torch.nn.init.zeros_(layer.get_parameter("bias"))
         self.row_generator = RowGenerator(train, hidden, latent)
-        self.latent_critic = layers(latent, hidden // 2, hidden // 4, 1)
+        self.latent_critic = layers(latent, *critic, 1)
         self.row_critic = RowCritic(train.shape[1], hidden)
 
-    def latents(self, count: int, state: Tensor) -> Tensor:
-        return self.latent_generator(self.mixer(count, state))
+    def latents(self, count: int) -> Tensor:
+        return self.latent_generator(self.mixer(count, self.state))
 
     def generators(self) -> list[Tensor]:
         return [*self.mixer.parameters(), *self.latent_generator.parameters(), *self.row_generator.parameters()]
