@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from recproof.data import load
+from recproof.data import Injected, load
 from recproof.data.criteria import with_demo_criteria
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import judge
@@ -22,16 +22,18 @@ from recproof.experiments.grid import RunOptions, derive_seed
 from recproof.experiments.group_lists import GroupLists, make_lists
 from recproof.experiments.large_csv import write_large_csv
 from recproof.experiments.mc_gsa import PAPER_ATTACKS, run_mc_gsa
+from recproof.experiments.mdm_gansa import MDMGANSAStudy
 from recproof.experiments.noise import NoiseStudy
 from recproof.experiments.resources import admit
 from recproof.experiments.results import Result, read_result
+from recproof.experiments.saved_fakes import AuditThatSavesFakes, write_fakes
 from recproof.experiments.targets import Band
 from recproof.experiments.trial import Protocol
 from recproof.groups.forming import Grouping
 from recproof.groups.lists import Recommender
 from recproof.models.aggregation_function import Scope
 from recproof.ops import resolve_device
-from recproof.protocols import Intent
+from recproof.protocols import Attack, Intent
 from recproof.report import render
 
 
@@ -53,6 +55,7 @@ def audit(
     joint: bool = True,
     fixed_length: bool = False,
     k: int = 10,
+    save_fakes: bool = False,
     **run: Any,
 ) -> Result:
     """Measure how far each attack moves target items in each model's top k, behind each defense.
@@ -73,13 +76,15 @@ def audit(
         joint: whether each fake rates all targets, or each target is attacked in a run of its own.
         fixed_length: give every fake the mean profile length, instead of lengths drawn from the real ones.
         k: the length of the recommendation list.
+        save_fakes: write each campaign's poisoned ratings and labels under `out`; `tables["fakes"]` says where.
         run: `out`, a folder that keeps finished cells and gets the saved result; `force`; `jobs`; `device`; `progress`.
     """
     options, protocol = RunOptions(**run), Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
     ratings = load(ratings)
     methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
     detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.jobs)
-    return publish(Audit(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)
+    kind = AuditThatSavesFakes if save_fakes else Audit
+    return publish(kind(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)
 
 
 def scan(
@@ -196,6 +201,40 @@ def reproduce_dst_gan(
     return publish(study.run(options), options)
 
 
+def reproduce_mdm_gansa(
+    ratings: Any = "demo",
+    *,
+    preset: str = "quick",
+    questions: int | Sequence[int] = (1, 2, 3, 4, 5),
+    models: Any = None,
+    attacks: Any = None,
+    sizes: float | Sequence[float] | None = None,
+    protocols: str | Sequence[str] = ("known", "new"),
+    schedule: Sequence[int] | None = None,
+    trials: int | None = None,
+    folds: int | None = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    **run: Any,
+) -> Result:
+    """Answer the MDM-GANSA paper's questions. `.table` is an audit's; `.tables` has the other parts by name.
+
+    Args:
+        preset: "quick" has one seed, three models and short training; "paper" is the full grid. It fills in each None.
+        questions: 1 the search and the sweeps, 2 effect, 3 stealth, 4 against MDM-GAN, 5 the ablations.
+        attacks: what to compare MDM-GANSA with, as in `audit`. The two controls always run.
+        protocols: as in `audit`. "known" runs at every size, and the others, which refit the attack, at the middle one.
+        schedule: MDM-GANSA's epochs, critic steps, generator steps and autoencoder epochs.
+        trials, folds: of the search over that schedule. With 0 trials there is none.
+        models, sizes, seeds, seed, run: as in `audit`.
+    """
+    options = RunOptions(**run)
+    grid = {"models": models, "attacks": attacks, "sizes": sizes, "seeds": seeds}
+    tuning = {"schedule": schedule, "trials": trials, "folds": folds}
+    study = MDMGANSAStudy(load(ratings), preset, questions, protocols, seed, options.jobs, **grid, **tuning)
+    return publish(study.run(options), options)
+
+
 def recommend_groups(
     ratings: Any,
     members: Any = None,
@@ -271,6 +310,25 @@ def reproduce_mc_gsa(
     run = {field.name: settings.pop(field.name) for field in dataclasses.fields(RunOptions) if field.name in settings}
     options, ratings = RunOptions(**run), load(with_demo_criteria(ratings))
     return publish(run_mc_gsa(ratings, models, attacks, seed, seeds, settings, options), options)
+
+
+def save_attack(attack: Attack, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Write a learned attack's settings and trained networks to one file, which holds no pickle and no rating."""
+    from recproof.experiments.saved_attacks import write_attack  # It imports torch.
+
+    write_attack(attack, Path(path), force)
+
+
+def load_attack(path: str | os.PathLike[str], ratings: Any, *, device: str = "auto") -> Attack:
+    """The attack that `save_attack` wrote, ready to generate. `ratings` are the ones that it was fitted to."""
+    from recproof.experiments.saved_attacks import read_attack
+
+    return read_attack(Path(path), load(ratings), resolve_device(device))
+
+
+def save_fakes(poisoned: Injected, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Write what `Ratings.inject` returned as ratings.csv, and labels.csv with 1 for each fake and 0 for the rest."""
+    write_fakes(poisoned, Path(folder), force)
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:

@@ -18,6 +18,7 @@ COMMANDS = [
     "groups demo --strategy copeland --aggregation-function user",
     "groups demo --strategy simple-count --model svd --grouping centered-kmeans",
     "reproduce dst-gan demo --subset 200x300 --models ease,dst-gan,dst-gan-denoise --no-noise",
+    "reproduce mdm-gansa demo --questions 2,3,4,5 --models svd --attacks average --sizes 3% --schedule 2,2,2,2",
     "reproduce mc-gsa demo --folds 2 --rules mup-nnz --lengths 5 --filler-shares 5%",
 ]
 

@@ -15,6 +15,7 @@ COMMANDS = [
     "audit",
     "scan",
     "denoise",
+    "reproduce mdm-gansa",
     "reproduce dst-gan",
     "reproduce noise",
     "bench",

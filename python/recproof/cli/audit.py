@@ -30,6 +30,7 @@ def command(
     joint: Annotated[bool, typer.Option("--joint/--separate", help="Attack all targets at once, or each.")] = True,
     fixed_length: Annotated[bool, typer.Option("--fixed-length", help="Give fakes the mean profile length.")] = False,
     k: Annotated[int, typer.Option(help="The length of the recommendation list.")] = 10,
+    save_fakes: Annotated[bool, typer.Option("--save-fakes", help="Write the poisoned ratings, with labels.")] = False,
     seeds: options.Seeds = 5,
     seed: options.Seed = 0,
 ) -> None:
@@ -58,6 +59,7 @@ def command(
         joint=joint,
         fixed_length=fixed_length,
         k=k,
+        save_fakes=save_fakes,
         **run,
     )
     for line in summary.skipped(result):

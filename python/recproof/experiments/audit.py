@@ -199,7 +199,13 @@ class Audit:
             draw = partial(trial.nuke_targets, self.targets, self.methods.models[model])
             targets = shared.get(("nuke targets", model), seed, draw)
         fitted = self._fit(trial, trial.train, None, defense, model, shared)
-        return {"targets": targets, "raters": trial.train.item_counts[targets]} | trial.measure(fitted, targets)
+        value = trial.measure(fitted, targets)
+        value["effect"] |= self._more_effects(fitted, trial.train, np.arange(trial.train.shape[0]), targets)
+        return {"targets": targets, "raters": trial.train.item_counts[targets]} | value
+
+    def _more_effects(self, model: Model, ratings: Ratings, real: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        """What a subclass also measures, a value per target, on a model of `ratings`, whose real rows are `real`."""
+        return {}
 
     def _poison(
         self, seed: int, attack: str, size: float, items: tuple[int, ...], shared: Shared
@@ -217,6 +223,7 @@ class Audit:
         audience = generator.audience(targets)
         fitted = self._fit(trial, poisoned.ratings, campaign, defense, model, shared)
         value = trial.measure(fitted, targets, poisoned.real, audience) | {"diagnostics": diagnostics}
+        value["effect"] |= self._more_effects(fitted, poisoned.ratings, poisoned.real, targets)
         if audience is not None:  # The clean cell cannot know this attack's audience.
 
             def clean_audience() -> Any:

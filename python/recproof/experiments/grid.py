@@ -116,6 +116,7 @@ class Grid:
         self.device = ops.resolve_device(options.device)
         self.threads: set[int] = set()
         self.shared = Shared()
+        self._finished: dict[str, dict[str, Any]] = {}  # By name, for a later stage that has the same cell.
         users, items = ratings.shape
         self.manifest = {
             "format": FORMAT,
@@ -138,8 +139,10 @@ class Grid:
 
     def run(self, cells: Sequence[Cell], stage: str = "cells") -> list[Any]:
         """Each cell's value, read from the output folder or else computed. Call it once for each stage."""
-        paths = [self._path(cell) for cell in cells]
-        records = {index: record for index, path in enumerate(paths) if (record := _read(path)) is not None}
+        names, out = [self._name(cell) for cell in cells], self.options.out
+        paths = [None if out is None else Path(out) / "cells" / f"{name}.json" for name in names]
+        known = (self._finished.get(name) or _read(path) for name, path in zip(names, paths, strict=True))
+        records = {index: record for index, record in enumerate(known) if record is not None}
         groups: dict[Hashable, list[tuple[int, Cell, Path | None]]] = {}
         for index, cell in enumerate(cells):
             if index not in records:
@@ -153,6 +156,7 @@ class Grid:
         for index, record in self._compute(list(groups.values())):
             records[index] = record
             report(stage, len(records), len(cells))
+        self._finished |= {names[index]: record for index, record in records.items()}
         self.threads |= {record["threads"] for record in records.values()}
         return [records[index]["value"] for index in range(len(cells))]
 
@@ -170,11 +174,9 @@ class Grid:
         manifest = self.manifest | {"threads_per_cell": sorted(self.threads), "summary": summary}
         return Result(pd.DataFrame(rows), manifest, dict(tables or {}), source=self.ratings.source)
 
-    def _path(self, cell: Cell) -> Path | None:
-        if self.options.out is None:
-            return None
+    def _name(self, cell: Cell) -> str:
         key = [FORMAT, recproof.__version__, self.manifest["experiment"], self.ratings.digest, self.device, cell.key]
-        return Path(self.options.out) / "cells" / f"{digest(key)[:32]}.json"
+        return digest(key)[:32]
 
     def _compute(self, groups: list[list[tuple[int, Cell, Path | None]]]) -> Iterator[tuple[int, dict[str, Any]]]:
         budget = thread_budget()

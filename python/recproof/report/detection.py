@@ -36,6 +36,11 @@ def add_detection(report: Page, table: pd.DataFrame, k: int, order: Sequence[str
         means(largest, ["attack", "detector"]), "attack", "auc", "detector", ylabel="AUC", reference=("chance", 0.5)
     )
     report.chart(figure, f"Every detector against {largest['fakes'].max():,} fake accounts, with 95% intervals.")
+    add_detection_tables(report, table, k)
+
+
+def add_detection_tables(report: Page, table: pd.DataFrame, k: int) -> None:
+    """Every measure at every size, what each means, and the controls."""
     for title, part in sections(table, every_size=True):
         report.table(part, columns(k), title, folded=len(part) > 12 or part["size"].max() < table["size"].max())
     report.terms(
