@@ -153,7 +153,8 @@ class LegUP(GenerativeAttack):
         unrated = torch.tensor(self.train.matrix[:, targets].toarray() == 0, device=device)
         weights = unrated / unrated.sum(0).clamp(min=1) / (1.1 * len(targets)) * (1 if self.intent == "push" else -1)
         sample = min(users, max(128, FAST_CELLS // items)) if self.fast else users
-        columns, judged, attacked = torch.tensor(targets, device=device), [judge()], []
+        columns, judged = torch.tensor(targets, device=device), [judge()]
+        attacked: list[Tensor] = []
         for _ in range(self.rounds):
             judged.append(judge())
             with nn.frozen(critic):

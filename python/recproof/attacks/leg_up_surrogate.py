@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -76,7 +77,7 @@ class Surrogate:
 def attack_loss(users: Tensor, items: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The sum of `weights` (users x targets) times -log softmax(y)[target], where y is a user's scores with those below
     the target's set to 0. The result is differentiable, and the scores exist a block at a time only."""
-    leaves = [factors.detach().requires_grad_() for factors in (users, items)]
+    leaves: list[Any] = [factors.detach().requires_grad_() for factors in (users, items)]
     total, step = users.new_zeros(()), max(32, (BLOCK_CELLS if users.is_cpu else 64 * BLOCK_CELLS) // len(items))
     for first in range(0, len(users), step):
         scores = nn.matmul(leaves[0][first : first + step], leaves[1].T)
@@ -86,5 +87,5 @@ def attack_loss(users: Tensor, items: Tensor, targets: Tensor, weights: Tensor) 
         loss = (weights[first : first + step] * (sums.clamp(min=1e-6).log() - bars)).sum()
         loss.backward()
         total += loss.detach()
-    linear = sum((factors * leaf.grad).sum() for factors, leaf in zip((users, items), leaves, strict=True))
-    return total + (linear - linear.detach())  # type: ignore[union-attr]
+    linear = (users * leaves[0].grad).sum() + (items * leaves[1].grad).sum()
+    return total + (linear - linear.detach())

@@ -38,8 +38,10 @@ def _confidence_case(setup: Setup, matrix: sp.csr_array) -> Case:
     lengths, indices = setup.tensor(np.diff(matrix.indptr)), matrix.indices.astype(np.intp)
 
     def in_numpy() -> np.ndarray:
-        sums = (np.bincount(indices, weights, items) for weights in (None, matrix.data, matrix.data**2))
-        base, slope = (term.astype(np.float32) for term in _item_terms(*sums, users=users))  # type: ignore[call-arg]
+        count, total, squares = (
+            np.bincount(indices, weights, items) for weights in (None, matrix.data, matrix.data**2)
+        )
+        base, slope = (term.astype(np.float32) for term in _item_terms(count, total, squares, users))
         counts = np.diff(matrix.indptr)
         return base.take(indices) + slope.take(indices) * np.repeat(_min_max(counts).astype(np.float32), counts)
 

@@ -53,5 +53,5 @@ def _t5(library: Any, radius: Any, angle: Any) -> Any:
 
 
 def _same_law(ours: Any, theirs: Any) -> None:
-    if not stats.ks_2samp(*(host(draws.ravel()[:200_000]) for draws in (ours, theirs))).pvalue > 1e-6:
+    if not stats.ks_2samp(host(ours.ravel()[:200_000]), host(theirs.ravel()[:200_000])).pvalue > 1e-6:
         raise AssertionError("the two samples differ in distribution")

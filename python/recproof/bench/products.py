@@ -21,7 +21,9 @@ def spmm(setup: Setup) -> Iterator[Case]:
     yield _spmm_case(setup, setup.ratings, 100, "ratings")
     yield _spmm_case(setup, setup.wide[:128], 256, "minibatch")
     users, items = setup.sparse.shape
-    skewed = sp.vstack([np.ones((1, users), np.float32), setup.sparse.T.tocsr()[: items // 8]], format="csr")
+    skewed = sp.vstack(
+        [sp.csr_array(np.ones((1, users), np.float32)), setup.sparse.T.tocsr()[: items // 8]], format="csr"
+    )
     yield _spmm_case(setup, sp.csr_array(skewed), 64, "one full row")
 
 

@@ -71,9 +71,9 @@ class Setup:
         return self.tensor(rows).long(), self.tensor(cols).long()
 
     def torch_csr(self, matrix: sp.csr_array) -> torch.Tensor:
-        parts = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+        indptr, indices = (self.tensor(array).int() for array in (matrix.indptr, matrix.indices))
         with warnings.catch_warnings(action="ignore"):  # that these tensors are in beta
-            return torch.sparse_csr_tensor(*map(self.tensor, parts), matrix.shape)  # type: ignore[call-arg]
+            return torch.sparse_csr_tensor(indptr, indices, self.tensor(matrix.data), matrix.shape)
 
     @cached_property
     def cupy(self) -> Any:

@@ -15,8 +15,8 @@ from recproof.models.sampled import SampledModel
 def adjacency(ratings: Ratings) -> sp.csr_array:
     """D^(-1/2) A D^(-1/2), over the users and then the items, where A has a 1 for each rating in both directions."""
     degrees = ratings.user_counts[ratings.rows] * ratings.item_counts[ratings.matrix.indices]
-    edges = ratings.with_values(1 / np.sqrt(degrees, dtype=np.float32)).matrix
-    empty = [sp.csr_array((size, size), dtype=np.float32) for size in ratings.shape]
+    edges: Any = ratings.with_values(1 / np.sqrt(degrees, dtype=np.float32)).matrix
+    empty: list[Any] = [sp.csr_array((size, size), dtype=np.float32) for size in ratings.shape]
     return sp.block_array([[empty[0], edges], [edges.T.tocsr(), empty[1]]], format="csr")
 
 

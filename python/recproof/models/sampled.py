@@ -151,13 +151,15 @@ class SampledModel(NeuralModel):
             table.grad.addcmul_(table, self.decay)
             self.optimizer.step()
             self.taken += 1
-            means, weights = list(self.averaged.parameters()), list(self.network.parameters())
-            torch._foreach_lerp_(means, weights, 1 / (1 + self.averaging * self.taken))
+            torch._foreach_lerp_(
+                [*self.averaged.parameters()], [*self.network.parameters()], 1 / (1 + self.averaging * self.taken)
+            )
         return loss.detach()
 
     def _loss(self, users: Tensor, items: Tensor) -> Tensor:
         """For a batch shaped (1 + negatives) x size, with the rated items first; without the penalty."""
-        first, *others = (ops.pair_dots(*part.split(self.shape), users, items) for part in self._vectors(self.network))
+        halves = (part.split(self.shape) for part in self._vectors(self.network))
+        first, *others = (ops.pair_dots(of_users, of_items, users, items) for of_users, of_items in halves)
         rated, sampled = sum(others, first).split([1, self.negatives])
         return softplus(sampled - rated).mean()
 

@@ -47,7 +47,7 @@ class Tensors(Space):
 
     def convert(self, value: Any, dtype: str | None = None) -> Array:
         if not isinstance(value, torch.Tensor):
-            value = torch.from_numpy(np.require(value, dtype, "CW")).to(self.device)
+            value = torch.from_numpy(np.require(value, dtype, ["C", "W"])).to(self.device)
         elif value.layout != torch.strided:
             raise InputError(f"expected a dense tensor, not {value.layout}")
         elif dtype is not None and value.dtype != _DTYPES[dtype]:

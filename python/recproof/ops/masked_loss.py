@@ -34,7 +34,7 @@ def masked_loss(
     if not 0 <= unobserved_weight < math.inf:
         raise InputError(f"unobserved_weight must be finite and not negative, not {unobserved_weight}")
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(prediction))
-    arguments = prediction, float(unobserved_weight), is_mean(reduction), *against
+    arguments: tuple[Any, ...] = prediction, float(unobserved_weight), is_mean(reduction), *against
     if not space.tensors:
         return _masked_loss(space, *arguments)[0][()]
 
