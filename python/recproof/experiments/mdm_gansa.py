@@ -111,7 +111,7 @@ class MDMGANSAStudy:
             self.audits["ablations"] = self._audit(probes, self._attacks([], *VARIANTS), plan.sizes)
         self.search, self.points = None, {}
         if 1 in asked:
-            swept = {"latent": plan.latents, "reconstruction": plan.weights, "feature": plan.weights}
+            swept: dict[str, Any] = {"latent": plan.latents, "reconstruction": plan.weights, "feature": plan.weights}
             self.points = {f"{name}={value}": (name, value) for name, values in swept.items() for value in values}
             variants = {
                 label: dataclasses.replace(attacks[MAIN], **{name: value})

@@ -18,7 +18,7 @@ HEADER = "recproof-attack"
 
 
 def write_attack(attack: Attack, path: Path, force: bool) -> None:
-    name = ATTACKS.label(attack).partition("(")[0] if isinstance(attack, GenerativeAttack) else None
+    name = ATTACKS.label(attack).partition("(")[0]
     if (
         not isinstance(attack, GenerativeAttack)
         or name not in ATTACKS
