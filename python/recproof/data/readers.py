@@ -180,6 +180,7 @@ def _delimited(db: "DuckDBPyConnection", name: str, path: Path, zipped: bool, li
         table.columns.append("movie")
         table.sample.append([rows[0][0][:-1]])
     table.notes += _titles(layout)
+    table.delimited = True
     return table
 
 

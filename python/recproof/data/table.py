@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recproof.data.layout import MISSING
 from recproof.data.names import matches, plain
+from recproof.data.spreadsheet import unescape
 from recproof.errors import InputError
 
 MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
@@ -35,6 +36,7 @@ class Table:
     row_number: Callable[[int], int] = lambda index: index + 1  # where people would look for a row of `query`
     numeric: dict[int, str] = field(default_factory=dict)  # the SQL type of each column that is not text
     notes: list[str] = field(default_factory=list)
+    delimited: bool = False  # whether it is a text file, whose ids may be escaped for a spreadsheet
 
     def error(self, cause: str, index: int | None = None) -> InputError:
         place = "" if index is None else f", row {self.row_number(int(index))}"
@@ -108,6 +110,9 @@ class Table:
             if len(text) > MAX_ID_LENGTH or "\n" in text:
                 cause = f"{self.columns[column]!r} holds {text[:30]!r}..., which is no id (is a quote left open?)"
                 raise self.error(cause, int(np.argmax(codes == code)))
+        if self.delimited and (bare := unescape(trimmed)) != trimmed:
+            trimmed = bare
+            self.notes.append(f"spreadsheet escapes (') removed from {self.columns[column]}")
         names, order = np.unique(np.array(["", *trimmed]), return_inverse=True)
         return Ids(names[1:], (order[1:] - 1).astype(np.int32)[codes])
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +12,8 @@ import numpy as np
 import pandas as pd
 
 from recproof.data import Ratings
+from recproof.data.spreadsheet import escape
 from recproof.errors import InputError
-
-# A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape, so it is escaped too.
-_FORMULA = re.compile(r"^(?!-\d+\Z)(?=[=+\-@\t\r'])")
 
 
 @contextmanager
@@ -67,9 +64,9 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         codes, values = pd.factorize(table[name])
-        escaped = [_FORMULA.sub("'", value) if isinstance(value, str) else value for value in values]
+        escaped = [escape(value) if isinstance(value, str) else value for value in values]
         safe[name] = np.array([*escaped, None], object)[codes]
-    return safe.rename(columns=lambda name: _FORMULA.sub("'", str(name)))
+    return safe.rename(columns=lambda name: escape(str(name)))
 
 
 def to_csv(table: pd.DataFrame) -> str:
