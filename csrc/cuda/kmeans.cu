@@ -110,8 +110,10 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 3 : 2) search(Run<T
   constexpr int V = Run<T>::V, kWidth = Run<T>::kWidth;
   const Work work(run, pass);
   const int lane = lane_id(), slices = run.slices(work.centers), batches = ceil_div(work.rows, kWarps);
-  for (int64_t task = blockIdx.x; task < static_cast<int64_t>(slices) * batches; task += gridDim.x) {
-    const int slice = task / batches, i = task % batches * kWarps + threadIdx.x / 32;
+  for (int slice = 0, batch = blockIdx.x; batches; batch += gridDim.x) {
+    slice += batch / batches, batch %= batches;
+    if (slice >= slices) break;
+    const int i = batch * kWarps + threadIdx.x / 32;
     const int32_t row = i >= work.rows ? -1 : pass == Pass::kDoubtfulRows ? run.doubtful[i] : i;
     for (int slot = slice * kWidth; slot < work.centers; slot += slices * kWidth) {
       const T* __restrict__ panel = (work.recent_only ? run.recent : run.all) + slot * run.matrix.cols + lane % 8 * V;
