@@ -64,6 +64,26 @@ def test_strangers_and_the_input_are_not_overwritten(tmp_path):
     assert path.read_text() == "mine"
 
 
+@pytest.mark.parametrize("use", ["none", "edited", "input"])
+def test_replacing_results_removes_their_old_tables_unless_they_are_in_use(tmp_path, use):
+    result().save(tmp_path)
+    extra = tmp_path / "extra.csv"
+    if use == "edited":
+        extra.write_text("mine")
+    source = extra.resolve() if use == "input" else None
+    dataclasses.replace(result(2), tables={}, source=source).save(tmp_path, force=True)
+    assert extra.exists() == (use != "none")
+
+
+def test_an_output_is_no_folder_and_no_input_under_another_spelling(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "labels.csv").write_text("mine")
+    with pytest.raises(InputError, match="is the input"):
+        files.check_output(tmp_path / "labels.csv", None, True, "~/labels.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        files.check_output(tmp_path, None, force=True)
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -85,6 +105,13 @@ def test_incomplete_or_newer_folders_are_not_read(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99"):
         read_result(tmp_path)
+
+
+def test_a_summary_takes_one_name_and_refuses_an_unknown_one():
+    saved = result()
+    pd.testing.assert_frame_equal(saved.summary("flag", "value"), saved.summary(["flag"], ["value"]))
+    with pytest.raises(InputError, match="no column 'nothing'; it has id, seed"):
+        saved.summary(by="nothing")
 
 
 def test_rows_of_one_seed_count_as_one_repeat():

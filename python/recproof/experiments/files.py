@@ -40,9 +40,12 @@ def write_text(path: Path, text: str) -> None:
 
 def check_output(path: Path, ratings: Ratings | None, force: bool, also_read: Any = None) -> None:
     """Refuse to write over the file that `ratings` came from, or `also_read`, or over any other without `force`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
     if path.exists():
         for source in (None if ratings is None else ratings.source, also_read):
-            if isinstance(source, str | os.PathLike) and Path(source).exists() and path.samefile(source):
+            read = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+            if read and read.exists() and path.samefile(read):
                 raise InputError(f"{path} is the input; choose another output")
         if not force:
             raise InputError(f"{path} exists; choose another output, or replace it with --force")

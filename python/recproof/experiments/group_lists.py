@@ -62,7 +62,7 @@ def make_lists(
 ) -> GroupLists:
     """`recproof.recommend_groups`, which describes the arguments. All that can be refused is, before any fit."""
     device = ops.resolve_device(device)
-    members_file = Path(members).resolve() if isinstance(members, str | os.PathLike) else None
+    members_file = Path(members).expanduser().resolve() if isinstance(members, str | os.PathLike) else None
     if members is not None and (groups is not None or grouping is not None):
         raise InputError("members already says what the groups are; leave out groups and grouping")
     if out is not None:

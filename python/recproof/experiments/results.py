@@ -58,17 +58,25 @@ class Result:
     def settings(self) -> dict[str, Any]:
         return self.manifest["settings"]
 
-    def summary(self, by: Sequence[str] | None = None, measures: Sequence[str] | None = None) -> pd.DataFrame:
+    def summary(
+        self, by: str | Sequence[str] | None = None, measures: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """Means with 95% intervals over the repeats, in columns `name`, `name_low` and `name_high`.
 
         By default there is a row for each cell of the grid; a shorter `by` averages over the rest.
         """
         layout = self.manifest["summary"]
-        by = layout["by"] if by is None else by
+        by = layout["by"] if by is None else self._columns(by)
         if measures is None:
             keys = {*by, *layout["by"], *layout["repeat"]}
             measures = [str(name) for name in self.table.select_dtypes("number") if name not in keys]
-        return summarize(self.table, by, measures, layout["bounds"], layout["repeat"])
+        return summarize(self.table, by, self._columns(measures), layout["bounds"], layout["repeat"])
+
+    def _columns(self, names: str | Sequence[str]) -> list[str]:
+        listed = [names] if isinstance(names, str) else list(names)
+        if unknown := [name for name in listed if name not in self.table]:
+            raise InputError(f"the table has no column {unknown[0]!r}; it has {', '.join(self.table.columns)}")
+        return listed
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write results.csv, manifest.json and report.html. Results of other settings or data need `force`."""
@@ -81,6 +89,9 @@ class Result:
         }
         with _locked(folder):
             check_folder(folder, self.manifest, self.source, force, list(tables))
+            for path in _saved_tables(folder):
+                if path.name not in tables and not (self.source and self.source == path.resolve()):
+                    path.unlink()
             # The manifest goes first: it claims the folder for these settings, and its digests expose a cut-off save.
             write_text(folder / MANIFEST, to_json(self.manifest | {"files": files}, indent=2) + "\n")
             (folder / REPORT).unlink(missing_ok=True)
@@ -123,6 +134,16 @@ def read_result(folder: str | os.PathLike[str]) -> Result:
             raise InputError(f"{path} is missing, edited or from an interrupted save; run the same command again")
         tables[path.stem] = read_csv(path, file["columns"])
     return Result(tables.pop(Path(TABLE).stem), manifest, tables)
+
+
+def _saved_tables(folder: Path) -> list[Path]:
+    """The tables that an earlier save left in the folder, and that nobody has edited since."""
+    try:
+        files = _read_manifest(folder).get("files", {})
+    except InputError:
+        return []
+    digests = {folder / Path(name).name: file["sha256"] for name, file in files.items()}
+    return [path for path, saved in digests.items() if path.is_file() and _sha256(path.read_bytes()) == saved]
 
 
 def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
