@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from recproof.errors import InputError
 from recproof.foreign import adapt, import_factory
 from recproof.protocols import Method
+from recproof.settings import RUN_FIELDS
 
 M = TypeVar("M", bound=Method)
 
@@ -60,6 +61,8 @@ class Registry(Generic[M]):
         """A method from a name, `name(setting=value)`, `package.module:factory`, or an object with its calls."""
         if isinstance(spec, str):
             name, settings = _parse(spec)
+            if ":" not in name and (key := next((key for key in RUN_FIELDS if key in settings), None)):
+                raise InputError(f"{spec}: the run chooses the {key} of every method; set it with {key}= (--{key})")
             spec = import_factory(name, settings) if ":" in name else self.create(name, **settings)
         return adapt(spec, self.protocol)
 

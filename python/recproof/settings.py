@@ -9,7 +9,7 @@ from typing import Any, Literal, Union, dataclass_transform, get_args, get_origi
 
 from recproof.errors import InputError
 
-_RUN_FIELDS = ("seed", "device")  # A run chooses these, so they are no part of what a method is.
+RUN_FIELDS = ("seed", "device")  # A run chooses these, so they are no part of what a method is.
 _type_hints = functools.cache(get_type_hints)
 
 
@@ -67,7 +67,7 @@ class Settings:
         hints = _field_types(cls)
         for name, value in settings.items():
             if name not in hints:
-                known = ", ".join(name for name in hints if name not in _RUN_FIELDS)
+                known = ", ".join(name for name in hints if name not in RUN_FIELDS)
                 raise InputError(f"{cls.__name__} has no setting {name!r}; it has {known or 'none'}")
             try:
                 settings[name] = _convert(value, hints[name])
@@ -86,7 +86,7 @@ class Settings:
             raise InputError(f"{type(self).__name__}: {message}")
 
     def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _field_types(type(self)) if name not in _RUN_FIELDS}
+        return {name: getattr(self, name) for name in _field_types(type(self)) if name not in RUN_FIELDS}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings().items())})"

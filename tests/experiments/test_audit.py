@@ -172,6 +172,8 @@ def test_a_default_attack_that_cannot_fit_is_left_out_and_named(monkeypatch):
     [
         ({"models": "popularity", "intent": "nuke"}, "ignores rating values"),
         ({"models": "svd(rank=1000000000000)"}, "needs about"),
+        ({"models": "svd(seed=3)"}, "the run chooses the seed"),
+        ({"attacks": "average(device=cuda)"}, "the run chooses the device"),
         ({"intent": "boost"}, "intent must be"),
         ({"sizes": [3]}, "0.03 for 3%"),
         ({"sizes": []}, "sizes are shares"),
@@ -188,6 +190,11 @@ def test_bad_requests_are_refused_before_any_file_is_made(changes, message, tmp_
     with pytest.raises(InputError, match=message):
         audit(**changes, out=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_catalog_without_room_for_fillers_is_named_as_the_cause():
+    with pytest.raises(InputError, match="needs 5 items or more, and demo has 4"):
+        rp.audit(demo(30, 20).subset(items=4), attacks="average", targets=1, device="cpu")
 
 
 def test_the_manuals_examples_run(request, tmp_path, monkeypatch):

@@ -349,6 +349,10 @@ def _targets(ratings: Ratings, targets: Any) -> int | np.ndarray:
     """A count of targets to draw, or the columns of the given ids."""
     chosen = int(targets) if isinstance(targets, numbers.Integral) else np.unique(ratings.item_index(np.ravel(targets)))
     count, most = chosen if isinstance(chosen, int) else len(chosen), ratings.shape[1] - 2 * MIN_FILLERS
+    if most < 1:
+        raise InputError(
+            f"an audit needs {2 * MIN_FILLERS + 1} items or more, and {ratings.name} has {ratings.shape[1]}"
+        )
     if not 1 <= count <= most:
         raise InputError(f"targets must number from 1 to {most}, which leaves room for fillers, not {count}")
     if not isinstance(chosen, int) and len(full := chosen[ratings.item_counts[chosen] == ratings.shape[0]]):
