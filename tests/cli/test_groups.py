@@ -35,7 +35,9 @@ def test_groups_are_formed_by_count_or_share(file, count, groups, capsys):
     assert f"Groups: {groups}," in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("options", [["--groups", "2,3"], ["--groups", "teams.csv"], ["--model", "none-such"]])
+@pytest.mark.parametrize(
+    "options", [["--groups", "2,3"], ["--groups", "100%"], ["--groups", "teams.csv"], ["--model", "none-such"]]
+)
 def test_bad_options_give_one_line(file, options, capsys):
     assert run(["groups", file, *options]) == 2
     assert capsys.readouterr().err.splitlines()[-1].startswith("recproof: error: ")

@@ -15,3 +15,8 @@ def test_the_command_is_the_python_call_and_runs_on_the_demo_data(tmp_path, caps
     assert "of the fakes land in a single group" in printed
     assert "(synthetic)" in notes
     assert "These ratings are synthetic" in (tmp_path / "report.html").read_text()
+
+
+def test_reproduce_alone_lists_the_experiments(capsys):
+    assert run(["reproduce"]) == 0
+    assert "mc-gsa" in capsys.readouterr().out

@@ -57,8 +57,10 @@ def build() -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status: 2 after a one-line error, 130 after Ctrl-C."""
+    if " ".join(arguments) in ("", *_GROUPS):
+        arguments = [*arguments, "--help"]
     try:
-        return build()([*arguments] or ["--help"], "recproof", standalone_mode=False, max_content_width=110) or 0
+        return build()([*arguments], "recproof", standalone_mode=False, max_content_width=110) or 0
     except InputError as error:
         message = str(error)
     except MemoryError as error:

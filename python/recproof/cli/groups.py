@@ -50,8 +50,8 @@ def command(
     from recproof.data.criteria import with_demo_criteria
 
     counts = [None] if groups is None else options.numbers(groups, "--groups")
-    if len(counts) != 1:
-        raise InputError(f"--groups takes one count or share, not {groups!r}")
+    if len(counts) != 1 or ("%" in (groups or "") and (counts[0] or 0) >= 1):
+        raise InputError(f"--groups takes one count, or one share below 100%, not {groups!r}")
     lists = recproof.recommend_groups(
         read(with_demo_criteria(data)),
         members=members,
