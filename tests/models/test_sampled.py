@@ -10,7 +10,7 @@ from recproof import ops
 from recproof.data import demo, split
 from recproof.errors import InputError
 from recproof.metrics import Ranker, ranking_accuracy
-from recproof.models import MODELS, sampled
+from recproof.models import MODELS, neural, sampled
 from tests.doubles import from_dense
 from tests.ops.conftest import device  # noqa: F401
 from tests.ops.test_torch import Recorder
@@ -100,6 +100,12 @@ def test_a_threshold_drops_lower_ratings_and_allows_a_nuke(name):
     assert rp.audit(RATINGS, models=[model], intent="nuke", **grid).table["clean_hit_rate"].item() > 0
 
 
+def test_a_threshold_keeps_the_ratings_that_a_denoiser_barely_moved():
+    nudged = RATINGS.with_values(RATINGS.matrix.data - 0.01)
+    before, after = (MODELS.tiny("bpr", threshold=4).fit(ratings).score(USERS) for ratings in (RATINGS, nudged))
+    np.testing.assert_array_equal(after, before)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_users_who_rated_everything_or_nothing(name):
     ratings = from_dense([[1, 2, 3, 0], [0, 0, 0, 0], [1, 0, 0, 0], [5, 5, 5, 5]])
@@ -119,7 +125,7 @@ def test_given_validation_it_keeps_the_best_weights(name):
 
 
 def test_a_large_validation_ranks_one_sample_of_the_users(monkeypatch):
-    monkeypatch.setattr(sampled, "LEAST_USERS", 7)
+    monkeypatch.setattr(neural, "LEAST_USERS", 7)
     monkeypatch.setattr(sampled.SampledModel, "validated_cells", 1)
     train, validation = split(RATINGS, 0.3, per_user=True)
     model = MODELS.tiny("bpr").fit_validated(train, validation)

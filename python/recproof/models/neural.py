@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 from recproof import nn, ops
@@ -14,6 +15,7 @@ from recproof.protocols import Model
 
 VALIDATION_SHARE = 1 / 8  # Of an 80% training part, which makes the split 70/10/20.
 LEAST_STEPS = 200  # A network first stalls at the items' popularity; with few users that outlasts the patience.
+LEAST_USERS = 1000  # Validation ranks no fewer, however many items there are.
 
 # Gives the number that early stopping minimizes, and the measures to log.
 Validator = Callable[[], tuple[float, dict[str, float]]]
@@ -33,6 +35,8 @@ class NeuralModel(Model):
     refit: bool = True
     batch_size: int = 128
     rate: float = 1e-3
+
+    validated_cells = 1 << 25  # Beyond this many scores, validation would outweigh training, so it samples users.
 
     def __post_init__(self) -> None:
         self.require_positive("epochs", "batch_size", "rate")
@@ -86,13 +90,18 @@ class NeuralModel(Model):
         return LEAST_STEPS / math.ceil(train.shape[0] / self.batch_size)
 
     def _validator(self, train: Ratings, validation: Ratings) -> Validator:
-        ranker = Ranker(train, self.seed)
+        rows = self._validated_users(validation)
+        ranker, relevant = Ranker(train.select_users(rows), self.seed), validation.select_users(rows)
 
         def validate() -> tuple[float, dict[str, float]]:
-            ndcg = ranking_accuracy(ranker.top(self, 10), validation)["ndcg"]
+            ndcg = ranking_accuracy(ranker.top(self, 10, rows), relevant)["ndcg"]
             return -ndcg, {"validation_ndcg": ndcg}
 
         return validate
+
+    def _validated_users(self, validation: Ratings) -> np.ndarray:
+        rows, most = np.flatnonzero(validation.user_counts), max(LEAST_USERS, self.validated_cells // self.shape[1])
+        return np.sort(np.random.default_rng(self.seed).permutation(rows)[:most])
 
     def _build(self, users: int, items: int) -> list[torch.nn.Module]:
         """Make the networks, on the device, and their optimizers; return the networks."""

@@ -12,12 +12,10 @@ from torch.nn.functional import softplus
 
 from recproof import nn, ops
 from recproof.data import Ratings
-from recproof.metrics import Ranker, ranking_accuracy
 from recproof.models.implicit import interactions
-from recproof.models.neural import NeuralModel, Validator
+from recproof.models.neural import NeuralModel
 
 LEAST_STEPS = 60  # The ranking first stalls at the items' popularity; on small data that outlasts the patience.
-LEAST_USERS = 1000  # Validation ranks no fewer, however many items there are.
 
 
 class Embeddings(torch.nn.Module):
@@ -52,8 +50,6 @@ class SampledModel(NeuralModel):
     betas: tuple[float, float] = (0.5, 0.99)
     averaging: float = 0.2
     init_std: float = 0.1
-
-    validated_cells = 1 << 25  # Beyond this many scores, validation would outweigh training, so it samples users.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,7 +88,10 @@ class SampledModel(NeuralModel):
         super()._fit(self._liked(ratings))
 
     def _liked(self, ratings: Ratings) -> Ratings:
-        return ratings if self.threshold is None else ratings.keep(ratings.matrix.data >= self.threshold - 1e-5)
+        if self.threshold is None:
+            return ratings
+        # A denoiser leaves a 4 at 3.99 as often as at 4.01, so a rating counts as its nearest step.
+        return ratings.keep(ratings.scale.round(ratings.matrix.data) >= self.threshold - 1e-5)
 
     def _contrasted(self, ratings: Ratings) -> sp.csr_array:
         """The interactions of the users who have an item left to sample."""
@@ -107,20 +106,6 @@ class SampledModel(NeuralModel):
 
     def _least_epochs(self, train: Ratings) -> float:
         return LEAST_STEPS / self._steps(train.nnz)
-
-    def _validator(self, train: Ratings, validation: Ratings) -> Validator:
-        rows = self._validated_users(validation)
-        ranker, relevant = Ranker(train.select_users(rows), self.seed), validation.select_users(rows)
-
-        def validate() -> tuple[float, dict[str, float]]:
-            ndcg = ranking_accuracy(ranker.top(self, 10, rows), relevant)["ndcg"]
-            return -ndcg, {"validation_ndcg": ndcg}
-
-        return validate
-
-    def _validated_users(self, validation: Ratings) -> np.ndarray:
-        rows, most = np.flatnonzero(validation.user_counts), max(LEAST_USERS, self.validated_cells // self.shape[1])
-        return np.sort(np.random.default_rng(self.seed).permutation(rows)[:most])
 
     def _build(self, users: int, items: int) -> list[torch.nn.Module]:
         self.network = self._network(users + items).to(self.device)
