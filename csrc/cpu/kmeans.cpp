@@ -11,6 +11,14 @@
 namespace recproof {
 namespace {
 
+// A small run stays on one thread: passing its centers between cores at every step costs more than sharing saves.
+template <class T>
+int64_t grain_in(const Clustering<T>& state, int64_t cost) {
+  const int64_t k = state.settings.clusters;
+  const int64_t step = (state.matrix.nnz + state.matrix.rows) * ceil_div(k, kLanes<T>) + k * state.matrix.cols;
+  return step < 1 << 20 ? INT32_MAX : grain_for(cost);
+}
+
 template <class T>
 class Panels {
  public:
@@ -48,7 +56,7 @@ class Panels {
   template <class Stale>
   void write_centers(const Clustering<T>& state, Stale stale) {
     const int64_t count = clusters_.size();
-    parallel_ranges(slots() / L, grain_for(L * cols_), [&](int64_t begin, int64_t end) {
+    parallel_ranges(slots() / L, grain_in(state, L * cols_), [&](int64_t begin, int64_t end) {
       for (int64_t first = begin * L; first < end * L; first += L) {
         const int held = lanes_before<T>(first, count);
         if (std::none_of(&clusters_[first], &clusters_[first] + held, stale)) continue;
@@ -77,7 +85,7 @@ class Panels {
   // found[i] = the nearest of these centers to rows[i].
   void search(const Clustering<T>& state, const std::vector<int32_t>& rows, Nearest<T>* found) const {
     const Pattern& matrix = state.matrix;
-    const int64_t count = rows.size(), grain = grain_for(L * (4 * matrix.mean_row_size() + 16));
+    const int64_t count = rows.size(), grain = grain_in(state, L * (4 * matrix.mean_row_size() + 16));
     std::vector<Batch> batches(ceil_div(count, L));
     for (int64_t first = 0; first < slots(); first += kWidth) {
       parallel_ranges(batches.size(), grain, [&](int64_t begin, int64_t end) {
@@ -167,7 +175,7 @@ class Run : Clustering<T> {
         recent_(context, std::max<int64_t>(k_, kMostDraws), matrix.cols) {
     all_.hold(numbers(0, k_));
     std::fill_n(changed, k_, 0);
-    parallel_ranges(matrix.rows, grain_for(matrix.mean_row_size() + 8), [&](int64_t begin, int64_t end) {
+    parallel_ranges(matrix.rows, grain_in(*this, matrix.mean_row_size() + 8), [&](int64_t begin, int64_t end) {
       for (int64_t r = begin; r < end; ++r) {
         this->start_row(r, squared_norm(values + matrix.row(r).begin, matrix.row(r).size()));
       }
@@ -175,7 +183,7 @@ class Run : Clustering<T> {
   }
 
   void start_from(const T* start) {
-    parallel_ranges(k_, grain_for(matrix.cols), [&](int64_t begin, int64_t end) {
+    parallel_ranges(k_, grain_in(*this, matrix.cols), [&](int64_t begin, int64_t end) {
       for (int64_t c = begin; c < end; ++c) {
         std::copy_n(start + c * matrix.cols, matrix.cols, centers + c * matrix.cols);
         center_norms[c] = squared_norm(start + c * matrix.cols, matrix.cols);
@@ -308,22 +316,24 @@ class Run : Clustering<T> {
       if ((changed[c] = !moves[c].empty())) moved.push_back(c);
     }
     const int64_t cols = matrix.cols;
-    parallel_ranges(moved.size(), grain_for(4 * cols + (first ? matrix.nnz / k_ : 0)), [&](int64_t begin, int64_t end) {
-      const SumScale point = fixed;
-      for (int64_t i = begin; i < end; ++i) {
-        const int32_t c = moved[i], size = sizes[c];
-        int64_t* sum = sums + c * cols;
-        if (first) std::fill_n(sum, cols, 0);
-        for (const int32_t move : moves[c]) {
-          const Span row = matrix.row(move < 0 ? ~move : move);
-          const T sign = move < 0 ? -1 : 1;
-          for (int64_t p = row.begin; p < row.end; ++p) sum[matrix.indices[p]] += point.of(sign * values[p]);
-        }
-        T* center = centers + c * cols;
-        for (int64_t col = 0; col < cols; ++col) center[col] = point.mean<T>(sum[col], size);
-        center_norms[c] = squared_norm(center, cols);
-      }
-    });
+    parallel_ranges(moved.size(), grain_in(*this, 4 * cols + (first ? matrix.nnz / k_ : 0)),
+                    [&](int64_t begin, int64_t end) {
+                      const SumScale point = fixed;
+                      for (int64_t i = begin; i < end; ++i) {
+                        const int32_t c = moved[i], size = sizes[c];
+                        int64_t* sum = sums + c * cols;
+                        if (first) std::fill_n(sum, cols, 0);
+                        for (const int32_t move : moves[c]) {
+                          const Span row = matrix.row(move < 0 ? ~move : move);
+                          const T sign = move < 0 ? -1 : 1;
+                          for (int64_t p = row.begin; p < row.end; ++p)
+                            sum[matrix.indices[p]] += point.of(sign * values[p]);
+                        }
+                        T* center = centers + c * cols;
+                        for (int64_t col = 0; col < cols; ++col) center[col] = point.mean<T>(sum[col], size);
+                        center_norms[c] = squared_norm(center, cols);
+                      }
+                    });
     return moved;
   }
 

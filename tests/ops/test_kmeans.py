@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 from scipy.stats import chisquare
+from threadpoolctl import threadpool_limits
 
 from recproof import ops
 from recproof.errors import InputError
@@ -193,3 +194,12 @@ def test_unsorted_indices_and_seeds(device):
 def test_bad_arguments_raise(settings, message):
     with pytest.raises(InputError, match=message):
         ops.kmeans(sparse(5, 4), **{"n_clusters": 2, **settings})
+
+
+def test_a_run_large_enough_for_threads_gives_the_same_bits():
+    matrix, results = real_valued(1500, 3000, 0.05), []
+    for threads in (1, 3):
+        with threadpool_limits(threads, "openmp"):
+            results.append(ops.kmeans(matrix, 100, seed=0, max_iter=6))
+    for first, second in zip(*results, strict=True):
+        np.testing.assert_array_equal(first, second)
