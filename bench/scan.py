@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("data", nargs="+")
     parser.add_argument("--attacks", default="random,average-popular,love-hate,copy")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=100)
     options = parser.parse_args()
     for ratings in map(rp.load, options.data):
         rp.scan("demo")

@@ -40,7 +40,9 @@ def excess(ratings: Ratings, marked: NDArray[np.bool_]) -> Excess:
     rates, spread = _fit(
         np.column_stack([np.ones(len(tested)), habit, leaning, leaning**2, np.log(counts)]), hits, counts
     )
-    surprise = (_deflated(_tail_surprise(hits, counts, rates, spread)) - np.log10(len(tested))).clip(0)
+    surprise, above = np.zeros(len(tested)), hits > counts * rates
+    surprise[above] = _tail_surprise(hits[above], counts[above], rates[above], spread)
+    surprise = (_deflated(surprise) - np.log10(len(tested))).clip(0)
     found.surprise[tested] = surprise * (hits >= LEAST_MARKS)
     found.share[tested] = (1 - (counts - hits) * rates / (1 - rates) / np.maximum(hits, 1)).clip(0)
     return found
@@ -77,4 +79,4 @@ def _tail_surprise(hits: np.ndarray, counts: np.ndarray, rates: np.ndarray, spre
     size, marks = 1 / spread - 1, counts[item] - misses
     up, down = rates * size, (1 - rates) * size
     terms = betaln(marks + up[item], misses + down[item]) - betaln(marks + 1, misses + 1)
-    return surprise_of(np.bincount(item, np.exp(terms - (betaln(up, down) + np.log(counts + 1))[item])))
+    return surprise_of(np.bincount(item, np.exp(terms - (betaln(up, down) + np.log(counts + 1))[item]), len(hits)))

@@ -15,6 +15,7 @@ MOST_ITEMS = 12
 LEAST_LIFT = 2.5  # Of the pair of items from which a set grows.
 STAYING = 0.6  # The share of a set's accounts that must have marked an item for it to join.
 SEEDS = 200
+CERTAIN = 30  # The surprise beyond which a pair gains no precedence.
 
 
 def lockstep(ratings: Ratings, marked: NDArray[np.bool_], wide: bool = False) -> list[Group]:
@@ -54,11 +55,15 @@ class _Search:
         self.pair_rate, self.set_rate = 1.0 if wide else np.cbrt(rate), min(rate, 0.85)
 
     def seeds(self) -> Iterator[tuple[int, int]]:
-        """Pairs of items that are marked together far more often than chance, the most surprising first."""
+        """Pairs of items that are marked together far more often than chance, the closest of the certain ones first.
+
+        By surprise alone, the many large audiences of a large file would crowd out a small campaign.
+        """
         levels = self.shares * np.sqrt(self.degree_counts @ (self.degrees * (self.degrees - 1.0)))
         pairs = overlaps(self.markers, LEAST_USERS, levels * np.sqrt(LEAST_LIFT)).tocoo()
         surprise = poisson_surprise(pairs.data, levels[pairs.row] * levels[pairs.col])
-        order = np.argsort(-surprise, kind="stable")[: 500 * SEEDS]
+        closeness = pairs.data / np.sqrt(self.shares[pairs.row] * self.shares[pairs.col])
+        order = np.argsort(-closeness * surprise.clip(max=CERTAIN), kind="stable")[: 500 * SEEDS]
         return zip(pairs.row[order].tolist(), pairs.col[order].tolist(), strict=True)
 
     def grow(self, first: int, second: int) -> Iterator[Group]:
