@@ -33,7 +33,7 @@ def campaigns(ratings: rp.Ratings, attacks: list[str], seeds: range) -> pd.DataF
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+")
-    parser.add_argument("--attacks", default="random,average-popular,love-hate,copy")
+    parser.add_argument("--attacks", default="random,love-hate,copy")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=100)
     options = parser.parse_args()

@@ -164,7 +164,7 @@ def test_a_single_fake_and_a_nuke_get_a_page(size, intent):
     result = audit(["fap", "pop-sad"], protocols=PROTOCOLS, sizes=size, intent=intent, targets=2)
     assert len(result.tables["detection"]) == 6
     page = render(result)
-    assert all(text in page for text in ("Would they be caught?", "Best detector", "Shuffled labels"))
+    assert all(text in page for text in ("Would they be caught?", "against its detectability", "Shuffled labels"))
 
 
 def test_the_command(capsys):

@@ -25,12 +25,13 @@ _PROTOCOLS = {
 
 def add_detection(report: Page, table: pd.DataFrame, k: int, order: Sequence[str] | None = None) -> None:
     """`table` is an audit's `tables["detection"]`, and `order` lists its attacks for the legend."""
-    report.chart(
-        effect_against_detectability(table, k, order),
-        "Each attack's effect against the AUC of the detector that does best on it; larger marks are larger attacks."
-        " The dangerous corner is the upper left. An AUC below 0.5 is drawn mirrored, since reversing that score finds"
-        " the fakes as well.",
-    )
+    for model, part in table.groupby("model", sort=False):
+        report.chart(
+            effect_against_detectability(part, k, order),
+            f"Each attack's effect on {model} against its detectability; larger marks are larger attacks. High marks"
+            " near the dotted line of chance are the dangerous ones. Far to the left of it, the detector's score finds"
+            " the fakes when reversed.",
+        )
     largest = headline(table[table["size"] == table["size"].max()])
     figure = charts.bars(
         means(largest, ["attack", "detector"]), "attack", "auc", "detector", ylabel="AUC", reference=("chance", 0.5)
@@ -66,21 +67,19 @@ def add_detection_tables(report: Page, table: pd.DataFrame, k: int) -> None:
 
 
 def effect_against_detectability(table: pd.DataFrame, k: int, order: Sequence[str] | None = None) -> Figure:
-    """A panel per model, and in it a path for each attack through its sizes."""
+    """For one model's rows: a panel per detector, and in it a path for each attack through its sizes."""
     summary = means(headline(table))
-    summary["seen"] = np.maximum(summary["auc"], 1 - summary["auc"])
     summary["effect"] = (summary["hit_rate"] - summary["clean_hit_rate"]) * np.where(summary["intent"] == "push", 1, -1)
-    best = summary.sort_values("seen", na_position="first").drop_duplicates(["model", "attack", "size"], keep="last")
     names = list(order or summary["attack"].unique())
-    styles, labels = charts.series_styles(names, CONTROLS), ("Best detector's AUC", f"HR@{k} moved by")
-    with charts.panels(best.sort_index(), "model", *labels) as (figure, parts):
+    styles, labels = charts.series_styles(names, CONTROLS), ("The detector's AUC", f"HR@{k} moved by")
+    with charts.panels(summary, "detector", *labels) as (figure, parts):
         for axes, part in parts:
             for name in names:
                 path, (color, marker, dashes) = part[part["attack"] == name].sort_values("size"), styles[name]
-                axes.plot(path["seen"], path["effect"], color=color, ls=dashes, lw=1, alpha=0.5)
+                axes.plot(path["auc"], path["effect"], color=color, ls=dashes, lw=1, alpha=0.5)
                 areas = 12 + 70 * path["size"] / table["size"].max()
                 axes.scatter(
-                    path["seen"],
+                    path["auc"],
                     path["effect"],
                     areas,
                     color,
@@ -90,6 +89,8 @@ def effect_against_detectability(table: pd.DataFrame, k: int, order: Sequence[st
                     zorder=3,
                     label=f" {name}",
                 )
-            axes.set_xlim(0.48, 1.02)
+            axes.axvline(0.5, color=charts.GRAYS[1], ls=":", lw=1)
+            axes.axhline(0, color=charts.GRAYS[1], lw=0.5)
+            axes.set_xlim(np.fmin(summary["auc"].min(), 0.5) - 0.05, 1.05)
             charts.as_percent(axes, "y")
     return figure
