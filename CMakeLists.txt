@@ -1,6 +1,6 @@
 # One extension module per back end: _cpu_baseline, _cpu_v3, _cpu_v4, _cuda and, for the tests, _emulated. They share
 # the compiled bindings and nothing else, so no instruction of one level can end up in another.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.26)  # earlier ones do not ask nvcc for C++20
 project(recproof LANGUAGES CXX)
 
 set(RECPROOF_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for whenever nvcc is found")

@@ -15,7 +15,7 @@ $(BIN)/python:
 
 # An editable install that also builds the CUDA emulator. It runs again when the native code changes.
 .venv/installed: pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install --quiet scikit-build-core pybind11
+	$(BIN)/pip install --quiet scikit-build-core pybind11 cmake ninja
 	$(BIN)/pip install --quiet --no-build-isolation --editable '.[dev]' --config-settings=build-dir=build/editable \
 		$(addprefix --config-settings=cmake.define.,RECPROOF_EMULATOR=ON $(CMAKE_DEFINES))
 	touch $@
