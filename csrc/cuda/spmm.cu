@@ -126,6 +126,8 @@ int exponent_for(int64_t size) { return std::bit_width(static_cast<uint64_t>(std
 template <class T>
 void spmm(Context& context, Pattern matrix, const T* values, const T* dense, int64_t width, T* out) {
   constexpr int kBlock = 8;  // kThreads, as an exponent
+  // An empty tensor of picks has a null address, which would select all the entries.
+  if (matrix.rows == 0) return;
   with_pack<T>(width, {dense, out}, [&](auto v) {
     Teams teams{};
     teams.group = std::min(5, exponent_for(width / v));

@@ -48,6 +48,17 @@ def test_rows_pick_a_minibatch(backend, count):
     assert_close(ops.spmm(csr, backend.put(left), rows=backend.put(rows), transpose=True), batch.T @ left)
 
 
+def test_an_empty_tensor_picks_nothing_from_long_rows(backend):
+    rows = backend.tensor(np.empty(0, np.int64))
+    assert ops.spmm(sparse(4, 3000), backend.tensor(normal(3000, 128)), rows=rows).shape == (0, 128)
+
+
+def test_one_row_from_a_reversed_array(device):
+    matrix, right = sparse(4, 5), normal(5, 2)
+    found = ops.spmm(ops.CSR(matrix, device), right, rows=np.arange(3)[::-5])
+    assert_close(found, matrix.toarray().astype(float)[[2]] @ right)
+
+
 def test_unstored_cells_never_touch_the_dense_rows(backend):
     matrix = sparse(9, 11)
     right, left = normal(11, 8), normal(9, 8)

@@ -47,7 +47,9 @@ class Tensors(Space):
 
     def convert(self, value: Any, dtype: str | None = None) -> Array:
         if not isinstance(value, torch.Tensor):
-            value = torch.from_numpy(np.require(value, dtype, ["C", "W"])).to(self.device)
+            array = np.require(value, dtype, ["C", "W"])
+            # A reversed axis of length 1 counts as contiguous, but torch refuses its negative stride.
+            value = torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array).to(self.device)
         elif value.layout != torch.strided:
             raise InputError(f"expected a dense tensor, not {value.layout}")
         elif dtype is not None and value.dtype != _DTYPES[dtype]:
