@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 import recproof as rp
-from recproof import cli
+from recproof import cli, nn
 from recproof.attacks import ATTACKS
 from recproof.data import demo
 from recproof.defenses import DEFENSES
@@ -14,7 +15,6 @@ from tests.ops.conftest import require_gpu
 COMMANDS = [
     "audit demo --seeds 1 --sizes 3% --attacks average,mdm-gansa-matched",
     "audit demo --seeds 1 --sizes 3% --attacks average --detectors pca,rating-features",
-    "denoise demo",
     "groups demo --strategy copeland --aggregation-function user",
     "groups demo --strategy simple-count --model svd --grouping centered-kmeans",
     "reproduce dst-gan demo --subset 200x300 --models ease,dst-gan,dst-gan-denoise --no-noise",
@@ -30,9 +30,23 @@ def _gpu():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_command(command, tmp_path):
-    out = tmp_path / ("out.csv" if command.startswith(("denoise", "scan")) else "out")
+    out = tmp_path / "out"
     assert cli.run([*command.split(), "--device", "cuda", "--out", str(out)]) == 0
     assert out.exists()
+
+
+@pytest.mark.parametrize("method", ["confidence", "dst-gan(epochs=2)"])
+def test_denoise(method, capsys):
+    """Without --out, which needs DuckDB: the GPU check runs in whatever environment the card comes with."""
+    assert cli.run(["denoise", "demo", "--method", method, "--device", "cuda"]) == 0
+    assert "have a confidence below" in capsys.readouterr().out
+
+
+def test_gradients_of_often_repeated_picks_agree_to_the_bit():
+    table = torch.randn(200, 4, device="cuda", requires_grad=True)
+    indices, upstream = torch.randint(200, (50_000,), device="cuda").int(), torch.randn(50_000, 4, device="cuda")
+    first, *others = (torch.autograd.grad(nn.pick(table, indices), table, upstream)[0] for _ in range(5))
+    assert all(torch.equal(first, other) for other in others)
 
 
 @pytest.mark.parametrize(

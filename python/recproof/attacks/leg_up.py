@@ -41,7 +41,7 @@ class Generator(Module):
         hidden = (ops.spmm(rows, self.first.weight) / norms + self.first.bias).relu()
         scores = 2.5 + 2.5 * ops.sampled_linear(hidden, self.last.weight, self.last.bias, rows).tanh()
         thresholds = torch.cat([self.lowest, self.gaps.relu() + 1e-4], dim=1).cumsum(1)
-        margins = scores[:, None] - torch.nn.functional.embedding(rows.indices, thresholds)
+        margins = scores[:, None] - nn.pick(thresholds, rows.indices)
         smooth = margins.tanh()
         a, b, c, d = ((margins > 0) + (smooth - smooth.detach())).unbind(1)
         not_cd = (1 - c) * (1 - d)

@@ -6,7 +6,7 @@ from torch.nn.functional import embedding_bag, softplus
 
 from recproof import nn
 from recproof.data import Ratings
-from recproof.models.hard_bpr import Factors, HardBPR, Pairs, pick
+from recproof.models.hard_bpr import Factors, HardBPR, Pairs
 
 
 class AACF(HardBPR):
@@ -55,13 +55,13 @@ class AACF(HardBPR):
             bounds = bounds / bounds[:, -1:] + torch.arange(len(rows), device=self.device)[:, None]
             points = torch.rand(len(pairs.cells), self.draws, device=self.device).double() + pairs.owners[:, None]
             drawn = items.take(torch.searchsorted(bounds.flatten(), points, right=True))
-        return drawn, pick(scores.flatten(), pairs.beside(drawn)).softmax(1)
+        return drawn, nn.pick(scores.flatten(), pairs.beside(drawn)).softmax(1)
 
     def _critic_loss(self, rows: Tensor) -> Tensor:
         pairs = Pairs.of(self.x, rows)
         drawn, attention = self._virtual_items(rows, pairs)
-        users = pick(self.judge.vectors(rows), pairs.owners)
-        rated = pick(self.judge.items, pairs.items)
+        users = nn.pick(self.judge.vectors(rows), pairs.owners)
+        rated = nn.pick(self.judge.items, pairs.items)
         virtual = embedding_bag(drawn, self.judge.items, per_sample_weights=attention, mode="sum")
         squares = 2 * users[:, :-1].square().sum(1) + (rated.square() + virtual.square()).sum(1)
         return pairs.mean(softplus((users * (virtual - rated)).sum(1)) + self.critic_penalty / 2 * squares)

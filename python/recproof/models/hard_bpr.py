@@ -12,13 +12,6 @@ from recproof.models.implicit import interactions
 from recproof.models.neural import NeuralModel
 
 
-def pick(values: Tensor, indices: Tensor) -> Tensor:
-    """`values[indices]`, by the call whose gradient adds up repeated indices in a fixed order on that device."""
-    if values.is_cuda:
-        return values[indices]
-    return values.index_select(0, indices.flatten()).unflatten(0, indices.shape)
-
-
 class Factors(torch.nn.Module):
     """Scores p_u . q_i + b_i. The last column of `items` is the bias."""
 
@@ -96,9 +89,9 @@ class HardBPR(NeuralModel):
             drawn = torch.randint(self.shape[1], (len(pairs.cells), self.candidates), device=self.device)
             hardest, choice = scores.index_fill(0, pairs.cells, -torch.inf).take(pairs.beside(drawn)).max(1)
             negatives = drawn.gather(1, choice[:, None]).squeeze(1)
-        margins = pick(scores, pairs.cells - pairs.items + negatives) - pick(scores, pairs.cells)
+        margins = nn.pick(scores, pairs.cells - pairs.items + negatives) - nn.pick(scores, pairs.cells)
         users, items = self.ranker.users.index_select(0, rows).square().sum(1), self.ranker.items.square().sum(1)
-        squares = pick(users, pairs.owners) + pick(items, pairs.items) + pick(items, negatives)
+        squares = nn.pick(users, pairs.owners) + nn.pick(items, pairs.items) + nn.pick(items, negatives)
         return pairs.mean((softplus(margins) + self.penalty / 2 * squares) * hardest.isfinite())
 
     def factors(self) -> tuple[Tensor, Tensor]:

@@ -60,6 +60,13 @@ def mlp(
     return nn.Sequential(*layers)
 
 
+def pick(values: Tensor, indices: Tensor) -> Tensor:
+    """`values[indices]`, by the call whose gradient adds up repeated indices in a fixed order on that device."""
+    if values.is_cuda:
+        return values[indices]
+    return values.index_select(0, indices.flatten()).unflatten(0, indices.shape)
+
+
 def glorot(network: Network) -> Network:
     """Restart every matrix of `network` from Glorot-uniform values and every bias from zero."""
     for name, parameter in network.named_parameters():
