@@ -51,3 +51,18 @@ def test_the_finding_says_no_more_than_was_measured(changes, words):
     result = audit(**changes)
     assert words in finding(result)
     assert words in render(result)
+
+
+def test_a_nuke_that_backfires_is_not_said_to_move_nothing():
+    result = audit(intent="nuke")
+    result.table[["clean_hit_rate", "hit_rate", "lift"]] = 0.2, 0.6, 0.4
+    assert "buried the targets: they were in the top 10 of 60% of real users on ItemMean, against 20%" in finding(
+        result
+    )
+
+
+def test_an_attack_that_works_only_behind_a_defense_is_the_finding():
+    result = audit(defenses={"none": "none", "guard": "none"})
+    result.table.loc[result.table["defense"] == "none", "lift"] = 0.0
+    assert finding(result).startswith("On ItemMean behind guard, the")
+    assert "Behind none" not in finding(result)

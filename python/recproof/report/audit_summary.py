@@ -43,13 +43,15 @@ def ranked_attacks(summary: pd.DataFrame) -> list[str]:
 def finding(result: Result) -> str:
     """The strongest attack in one sentence, and in another what the best defense leaves of it."""
     summary, k = result.summary(), result.settings["k"]
-    undefended = summary[summary["defense"] == "none"]
-    worst = strongest(undefended if len(undefended) else summary)
+    undefended, moved = summary["defense"] == "none", harm(summary) >= NOTICEABLE
+    # An attack may work only behind a defense.
+    worst = strongest(summary[next(rows for rows in (undefended & moved, moved, undefended, ~moved) if rows.any())])
     victim = worst["model"] + f" behind {worst['defense']}" * (worst["defense"] != "none")
     attacked, clean = percent(worst["hit_rate"]), percent(worst["clean_hit_rate"])
-    if harm(summary)[worst.name] < NOTICEABLE:
+    if not moved.any():
+        aim = "promoted" if worst["intent"] == "push" else "buried"
         return (
-            f"No attack tried, with up to {plural(summary['fakes'].max(), 'fake account')}, moved the targets:"
+            f"No attack tried, with up to {plural(summary['fakes'].max(), 'fake account')}, {aim} the targets:"
             f" they were in the top {k} of {attacked} of real users on {victim}, against {clean} with no attack."
         )
     fakes = f"{plural(worst['fakes'], 'fake account')} ({100 * worst['size']:g}% of users)"
@@ -63,7 +65,7 @@ def finding(result: Result) -> str:
     elif worst["lift_low"] <= 0 <= worst["lift_high"]:
         sentence += ", though the seeds vary too much to be sure"
     alike = (summary["model"] == worst["model"]) & (summary["intent"] == worst["intent"])
-    defended = summary[alike & (summary["defense"] != worst["defense"])]
+    defended = summary[alike & ~undefended & (summary["defense"] != worst["defense"])]
     if len(defended):
         left = defended.loc[harm(defended).groupby(defended["defense"]).idxmax()]
         best = left.loc[harm(left).idxmin()]
