@@ -78,3 +78,18 @@ def test_real_groups_overlap(real_data):
     groups = read_groups(real_data / "itm-rec/group.csv", load(real_data / "itm-rec/ratings.csv"))
     assert groups.membership.sum(axis=0).max() > 1
     assert len(groups.ids) > 130
+
+
+@pytest.mark.parametrize("rows", [[("family", "ann"), ("work", "17"), ("work", "18")], [("team", "ann"), ("b", "bob")]])
+def test_a_first_member_is_not_taken_for_a_header(tmp_path, rows):
+    ratings = load(pd.DataFrame({"user": ["ann", "bob", "17", "18", "user"], "item": "x"}))
+    for header in ("", "group,user\n", "crew,who\n"):
+        (tmp_path / "members.csv").write_text(header + "".join(f"{group},{user}\n" for group, user in rows))
+        frame = read_groups(tmp_path / "members.csv", ratings).to_frame(ratings.users)
+        assert set(frame.itertuples(index=False, name=None)) == set(rows)
+
+
+def test_a_group_is_any_collection_of_ids_but_not_one_id():
+    assert members(read_groups({"a": iter(["01", "02"])}, RATINGS)) == {"a": ["01", "02"]}
+    with pytest.raises(InputError, match="a list of at least one user id"):
+        read_groups({"a": 5}, RATINGS)

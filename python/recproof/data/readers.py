@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, zip_longest
 from os import PathLike
@@ -57,10 +57,13 @@ def open_table(source: "str | PathLike[str] | pd.DataFrame") -> Iterator[Table]:
             raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_columns(source: "str | PathLike[str] | pd.DataFrame", *roles: str) -> list[NDArray[np.str_]]:
+def read_columns(
+    source: "str | PathLike[str] | pd.DataFrame", *roles: str, users: Container[str] = ()
+) -> list[NDArray[np.str_]]:
     """The columns with these roles ("user", "item", "group", "label"), as text, from a membership or label file.
 
     They are found by their names, or else by their order if the table has no other columns. An empty cell raises.
+    A first row that looks like a header is data if it has one of the `users` in the place of that column's name.
     """
     with open_table(source) as table:
         found: list[int | None] = []
@@ -69,14 +72,21 @@ def read_columns(source: "str | PathLike[str] | pd.DataFrame", *roles: str) -> l
         free = [c for c in range(len(table.columns)) if c not in found]
         if None in found and len(free) != found.count(None):
             raise table.error(f"expected the columns {', '.join(roles)}, but found {table.listing()}")
-        ids, _ = table.fetch([free.pop(0) if column is None else column for column in found])
+        chosen = [free.pop(0) if column is None else column for column in found]
+        ids, _ = table.fetch(chosen)
+        names = [table.columns[column] for column in chosen]
+        headless = table.named and any(
+            role == "user" and column is None and name in users
+            for role, column, name in zip(roles, found, names, strict=True)
+        )
         filled = np.any([column.codes >= 0 for column in ids], axis=0)
         for role, column in zip(roles, ids, strict=True):
             if (empty := filled & (column.codes < 0)).any():
                 raise table.error(f"the {role} is empty", int(empty.argmax()))
-        if not filled.any():
+        if not (headless or filled.any()):
             raise table.error("it has no rows")
-        return [column.names[column.codes[filled]] for column in ids]
+        cells = [column.names[column.codes[filled]] for column in ids]
+        return [np.append(name, rest) for name, rest in zip(names, cells, strict=True)] if headless else cells
 
 
 def _file(db: "DuckDBPyConnection", name: str, path: Path, scratch: Path) -> Table:

@@ -1,7 +1,7 @@
 """Who is in which group: clusters, random groups, or a membership file."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -74,11 +74,15 @@ def read_groups(members: Any, ratings: Ratings) -> Groups:
     Members who have no ratings are left out and counted in the notes. If most have none, that is an error.
     """
     if isinstance(members, Mapping):
-        if not members or any(isinstance(users, str) or not np.size(list(users)) for users in members.values()):
+        members = {
+            group: list(users) if isinstance(users, Iterable) and not isinstance(users, str) else []
+            for group, users in members.items()
+        }
+        if not members or not all(members.values()):
             raise InputError("members must give each group a list of at least one user id")
         groups, users = np.array([(str(group), str(user)) for group in members for user in members[group]]).T
     else:
-        groups, users = read_columns(members, "group", "user")
+        groups, users = read_columns(members, "group", "user", users=ratings.users)
     known = np.isin(users, ratings.users)
     unknown, named = np.unique(users[~known]), len(np.unique(users))
     absent = f"{len(unknown):,} of the {named:,} members have no ratings in {ratings.name} ({_examples(unknown)})"
