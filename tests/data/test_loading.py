@@ -416,3 +416,11 @@ def test_bad_label_files(tmp_path, content, message):
 def test_public_data(real_data, file, size, criteria):
     ratings = load(real_data / file, rating="c0" if "tripadvisor" in file else None)
     assert ((*ratings.shape, ratings.nnz), len(ratings.criteria)) == (size, criteria)
+
+
+def test_the_denoised_column_of_our_own_output_loads_as_the_rating(read):
+    ratings = read(
+        "user,item,rating,confidence,denoised\na,x,2,0.9,1.98\nb,x,4,0.2,4.13\nb,y,3,1,3\n", rating="denoised"
+    )
+    assert ratings.matrix.data.tolist() == pytest.approx([1.98, 4.13, 3])
+    assert not ratings.criteria

@@ -134,7 +134,9 @@ def _from_table(
     scale = _scale(values, bounds, table.error)
     if guess_rating and rating and bounds is None:
         refuse_counter(table, rating[0], values, scale)
-    chosen = [c for c in columns.criteria if not guess_criteria or is_criterion(numbers[c], scale)]
+    chosen = columns.criteria
+    if guess_criteria:  # Beside another column that was named as the rating, "rating" is no criterion.
+        chosen = [c for c in chosen if table.columns[c] != "rating" and is_criterion(numbers[c], scale)]
     for column in chosen:
         _scale(numbers[column], bounds, table.error, table.columns[column])
     if chosen:
