@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 import torch
 
+import recproof as rp
 from recproof import nn
+from recproof.errors import InputError
 from recproof.models import MODELS
 from recproof.models.wganrs import nearest
 from tests.models.losses import RATED, RATINGS
@@ -27,6 +30,11 @@ def test_new_ratings_skip_rated_cells_average_repeats_and_keep_to_their_share():
     users, items = np.array([rated, repeated, single, late, repeated]).T
     added = model._new_ratings(RATINGS, users, items, np.array([3.0, 1.0, 9.0, 3.0, 3.2]))
     assert dict(added.todok().items()) == {tuple(repeated): 2.0, tuple(single): 5.0}
+
+
+def test_a_nuke_is_refused_since_the_ranker_would_count_it_in_the_targets_favor():
+    with pytest.raises(InputError, match="cannot nuke wganrs"):
+        rp.audit(RATINGS, models="wganrs", attacks="random", intent="nuke")
 
 
 def test_the_ranker_trains_on_the_union():

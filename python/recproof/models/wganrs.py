@@ -30,6 +30,7 @@ class WGANRS(HardBPR):
 
     The method makes data sets and ranks nothing. To rank, each of `samples` draws goes to the nearest real user and
     item, those on unrated cells join the ratings (up to the share `additions` of them), and `hard-bpr` fits the union.
+    Values shape only which cells are added: to that ranker, a low rating counts as much as a high one.
     """
 
     embedding: int = 5
@@ -38,8 +39,6 @@ class WGANRS(HardBPR):
     gan_rate: float = 5e-4
     samples: int = 200_000
     additions: float = 0.2
-
-    uses_values = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
