@@ -76,4 +76,4 @@ def test_the_noise_study_prints_a_table_for_each_noise(path, capsys):
     grid = ["--kinds", "flip,jitter", "--rates", "20%", "--defenses", "residual", "--seeds", "2"]
     assert run(["reproduce", "noise", str(path), *grid]) == 0
     printed = capsys.readouterr().out
-    assert all(text in printed for text in ("Clean ratings", "flip, 20%", "jitter, 20%", "residual is the best"))
+    assert all(text in printed for text in ("Clean ratings", "flip, 20%", "jitter, 20%", "Averaged over the noise"))

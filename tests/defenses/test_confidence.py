@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from recproof import ops
 from recproof.data import Scale, demo
@@ -98,3 +99,13 @@ def test_fine_scales_work(scale):
 def test_likes_and_dislikes_work():
     noise = corrupt(replace(RATINGS.with_values(RATINGS.matrix.data > 3), scale=Scale(0, 1, 1)), "flip", 0.1)
     assert auc(noise, Confidence().judge(noise.ratings)) > 0.75
+
+
+def test_the_thread_count_changes_nothing_and_is_left_as_it_was():
+    results = []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            results.append(Confidence(rounds=2).judge(RATINGS)[:2])
+            assert threadpool_info() == before
+    np.testing.assert_array_equal(*results)

@@ -97,6 +97,24 @@ def test_any_defense_is_judged_by_its_weights():
     assert (confidence.tolist(), denoised.tolist()) == ([0.25, 1], [1, 4])
 
 
+def test_a_rating_that_a_defense_drops_has_no_confidence():
+    class DropsOnes(Defense):
+        def apply(self, ratings):
+            return ratings.keep(ratings.matrix.data > 1)
+
+    confidence, denoised, _ = judge(DropsOnes(), from_dense([[3, 1], [1, 4]]))
+    assert (confidence.tolist(), denoised.tolist()) == ([1, 0, 0, 1], [3, 1, 1, 4])
+
+
+def test_a_defense_that_removes_users_cannot_be_judged():
+    class DropsUsers(Defense):
+        def apply(self, ratings):
+            return ratings.select_users([0])
+
+    with pytest.raises(InputError, match="keep the users"):
+        judge(DropsUsers(), RATINGS)
+
+
 def test_the_spread_ignores_outliers_and_has_a_floor():
     assert robust_spread(np.array([-1, 0, 1, 2, 100])) == pytest.approx(1.4826)
     assert robust_spread(np.zeros(5)) == 0.1

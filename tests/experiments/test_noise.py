@@ -7,6 +7,7 @@ from recproof.data import demo
 from recproof.errors import InputError
 from recproof.experiments.noise import CONTROLS, DEFAULT_KINDS, NoiseStudy
 from recproof.protocols import Defense, Verdict
+from recproof.report.noise_summary import finding, means
 
 RATINGS = demo(300, 200)
 GRID = {"kinds": ["flip", "false-popular", "average"], "rates": 0.2, "defenses": "confidence", "seeds": 2}
@@ -79,6 +80,15 @@ def test_a_model_that_ignores_values_learns_from_the_liked_items():
     row = table.query("kind == 'flip' and defense == 'none'").iloc[0]
     assert np.isnan(row["rmse"])
     assert row["ndcg"] != row["clean_ndcg"]
+
+
+def test_a_harmful_defense_is_not_called_the_best():
+    class DropsMost(Defense):
+        def apply(self, ratings):
+            return ratings.keep(ratings.matrix.data < 3)
+
+    table = rp.noise_study(RATINGS, "jitter", 0.1, DropsMost(), seeds=1).table
+    assert "no defense helps" in finding(means(table))
 
 
 def test_the_defaults_run_on_a_tiny_matrix():

@@ -30,5 +30,5 @@ def command(
     print_table(frame.nsmallest(_SHOWN, "confidence"), columns, "The least trusted ratings")
     doubted = frame["confidence"] < 0.5
     say()
-    say(f"{doubted.sum():,} of {len(frame):,} ratings ({doubted.mean():.1%}) have a confidence below 0.5.")
+    say(f"{doubted.sum():,} of {len(frame):,} ratings ({doubted.mean():.2%}) have a confidence below 0.5.")
     say(f"Wrote {out}" if out else "Add --out FILE to keep every rating's confidence and denoised value.")

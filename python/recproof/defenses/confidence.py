@@ -8,7 +8,7 @@ import numpy as np
 from recproof import ops
 from recproof.data import Ratings
 from recproof.defenses.denoiser import Denoiser, Opinion
-from recproof.defenses.factors import Factors
+from recproof.defenses.factors import Factors, serial_blas
 from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, Batch, Explanation, NoiseModel
 from recproof.defenses.pattern import embed
 
@@ -60,6 +60,7 @@ class Confidence(Denoiser):
         """The learned rates: of each change, of strays among the ratings, and of careless users."""
         return self.rates
 
+    @serial_blas
     def evidence(self, ratings: Ratings) -> Evidence:
         """The sources before they are fused, so that further ones can join them."""
         self.check(ratings)

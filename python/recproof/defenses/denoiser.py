@@ -57,12 +57,17 @@ class Denoiser(Defense):
 
 
 def judge(defense: Defense, ratings: Ratings) -> Judgment:
-    """Any defense's judgment. For one that is no `Denoiser`, its weights stand for confidence."""
+    """Any defense's judgment. For one that is no `Denoiser`, its weights stand for confidence; dropped is 0."""
     if isinstance(defense, Denoiser):
         return defense.judge(ratings)
     defended = defense.apply(ratings)
-    confidence = np.ones(ratings.nnz, np.float32) if defended.weights is None else defended.weights
-    return Judgment(confidence, defended.matrix.data, defended)
+    cells, kept = (part.rows * np.int64(ratings.shape[1]) + part.matrix.indices for part in (ratings, defended))
+    within = defended.shape == ratings.shape and bool(np.isin(kept, cells).all())
+    defense.require(within, "to be judged, it must keep the users and the items, and add no ratings")
+    confidence, denoised = np.zeros(ratings.nnz, np.float32), ratings.matrix.data.copy()
+    places = np.searchsorted(cells, kept)
+    confidence[places], denoised[places] = 1 if defended.weights is None else defended.weights, defended.matrix.data
+    return Judgment(confidence, denoised, defended)
 
 
 def held_out(ratings: Ratings, folds: int, seed: int) -> Iterator[np.ndarray]:

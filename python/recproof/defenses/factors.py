@@ -1,6 +1,7 @@
 """Weighted alternating least squares that sets its own penalties, and can leave each rating out of its prediction."""
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from recproof import ops
 from recproof.data import Ratings
@@ -8,6 +9,9 @@ from recproof.data import Ratings
 _BIAS_VARIANCE, _FACTOR_VARIANCE, _NOISE_VARIANCE = 0.15, 0.1, 0.7  # Where learning them starts.
 _LEAST_NOISE = 0.1
 _RIDGE = 50.0  # On the regression from features to the prior mean.
+
+# The dense products here are small, and BLAS threads that wait for the next one take cores from the sparse kernels.
+serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class _Side:

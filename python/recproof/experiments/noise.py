@@ -133,7 +133,7 @@ class NoiseStudy:
         defense = self.defenses.get(label, Defense()).prepared(derive_seed(seed, "defense"), device)
         judgment = _control(label, scene.noise, seed) if label in CONTROLS else judge(defense, noisy)
         defended = judgment.defended
-        given = defended if label in CONTROLS else noisy
+        given = noisy if noisy.nnz == defended.nnz else defended
         if not self.model.uses_values:  # It could not see a changed value, so it learns from the liked items alone.
             given, defended = given.keep(liked := _liked(defended)), defended.keep(liked)
         model = trial.fit(self.model, defense, given, defended)

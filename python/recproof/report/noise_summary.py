@@ -43,7 +43,10 @@ def finding(summary: pd.DataFrame) -> str:
         return "No defense was measured under noise."
     best, title = str((sign * defended).idxmin()), COLUMNS[measure].title
     clean = summary[summary["kind"] == CLEAN].set_index("defense")[measure]
+    verdict = f"{best} is the best defense"
+    if sign * scores[best] >= sign * scores["none"]:
+        verdict = f"no defense helps; {best} does the least harm"
     return (
-        f"Averaged over the noise, {best} is the best defense, with {title} {scores[best]:.4f} against"
+        f"Averaged over the noise, {verdict}, with {title} {scores[best]:.4f} against"
         f" {scores['none']:.4f} undefended; on clean ratings it has {clean[best]:.4f} against {clean['none']:.4f}."
     )
