@@ -20,7 +20,7 @@ def read_labels(source: Any, ratings: Ratings) -> tuple[np.ndarray, list[str]]:
         given = pd.Series(source, dtype=object).dropna()
         users, texts = (np.array([str(value) for value in part], str) for part in (given.index, given))
     elif isinstance(source, str | os.PathLike | pd.DataFrame):
-        users, texts = read_columns(source, "user", "label")
+        users, texts = read_columns(source, "user", "label", users=ratings.users)
     else:
         raise InputError(
             f"labels must be a file, a DataFrame, or a Series or dict by user id, not {type(source).__name__}"
