@@ -15,6 +15,7 @@ from recproof.defenses.denoiser import judge
 from recproof.detectors import DETECTORS
 from recproof.detectors.labels import read_labels
 from recproof.detectors.scan import choose_detector, scan_accounts
+from recproof.errors import InputError
 from recproof.experiments.audit import Audit, choose_methods
 from recproof.experiments.audit_detection import Detection
 from recproof.experiments.files import check_output
@@ -82,6 +83,8 @@ def audit(
     options, protocol = RunOptions(**run), Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
     ratings = load(ratings)
     methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
+    if detectors is None and ((protocols != "new" and list(protocols) != ["new"]) or not removal):
+        raise InputError("protocols and removal apply to detectors, and none was named")
     detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.jobs)
     kind = AuditThatSavesFakes if save_fakes else Audit
     return publish(kind(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from recproof import ops
+from recproof.attacks import ATTACKS
 from recproof.data import demo, fold_labels
 from recproof.data.noise import corrupt
 from recproof.defenses import DEFENSES
@@ -102,3 +103,12 @@ def test_the_gans_output_depends_on_its_confidence():
         DEFENSES.tiny("dst-gan", confidence=name).apply(RATINGS).matrix.data for name in ("majority", "learned", "none")
     ]
     assert len({output.tobytes() for output in [*outputs, RATINGS.matrix.data]}) == 4
+
+
+def test_the_detector_source_lowers_a_campaigns_ordinary_ratings():
+    train, targets = demo(300, 200), np.arange(5)
+    poisoned = train.inject(ATTACKS.create("average").fit(train).generate(targets, np.full(15, 30), 0))
+    fake = np.isin(poisoned.ratings.rows, poisoned.fake)
+    plain, fused = (Residual(accounts=accounts).apply(poisoned.ratings).weights for accounts in (False, True))
+    assert (fused[fake] < plain[fake]).all()
+    assert fused[~fake].mean() > plain[~fake].mean()

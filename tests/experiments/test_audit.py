@@ -204,3 +204,17 @@ def test_the_manuals_examples_run(request, tmp_path, monkeypatch):
         exec(example, names)
     assert len(names["result"].table) == 2 * 2 * 3
     assert audit(models=names["ItemMean"]()).table["lift"].mean() > 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"protocols": "known"},
+        {"removal": False},
+        {"band": "tail", "intent": "nuke"},
+        {"band": "head", "targets": ["03"]},
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(options):
+    with pytest.raises(InputError, match="appl"):
+        rp.audit(demo(30, 20), attacks="average", **options)

@@ -10,6 +10,7 @@ from recproof.errors import InputError
 from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, derive_seed, describe
 from recproof.experiments.resources import check_memory
 from recproof.models import MODELS
+from recproof.models.aggregation_function import AggregationFunction
 from tests.doubles import ItemMean
 
 RATINGS = demo(30, 20)
@@ -74,6 +75,11 @@ def test_seeds_depend_on_the_key_alone():
 def test_an_own_objects_state_is_part_of_its_description():
     first, same, other = (describe(MODELS.resolve(ItemMean(shrinkage))) for shrinkage in (2, 2, 3))
     assert first == same != other
+
+
+def test_a_method_inside_another_is_described_in_full():
+    inner = MODELS.resolve(ItemMean())
+    assert describe(AggregationFunction(model=inner))["settings"]["model"] == describe(inner)
 
 
 def test_work_that_cannot_fit_is_refused_with_its_estimate():

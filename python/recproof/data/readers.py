@@ -75,6 +75,8 @@ def read_columns(
         chosen = [free.pop(0) if column is None else column for column in found]
         ids, _ = table.fetch(chosen)
         names = [table.columns[column] for column in chosen]
+        if "label" in roles and re.search("real|genuine|legit|honest|human", name := names[roles.index("label")], re.I):
+            raise table.error(f"the column {name} seems to mark real accounts; give a column label with 1 for fake")
         headless = table.named and any(
             role == "user" and column is None and name in users
             for role, column, name in zip(roles, found, names, strict=True)

@@ -111,6 +111,11 @@ class Audit:
             methods = methods._replace(defenses=DEFENSES.resolve_all("none") | methods.defenses)
         self.ratings, self.methods, self.protocol, self.detection = ratings, methods, protocol, detection
         self.sizes, self.targets, self.seeds = _sizes(sizes), _targets(ratings, targets), seed_range(seed, seeds)
+        drawn = isinstance(self.targets, int) and any(attack.intent == "push" for attack in methods.attacks.values())
+        if protocol.band != "all" and not drawn:
+            raise InputError(
+                "band says where to draw the targets of a push; it does not apply to nukes or named targets"
+            )
         self.described = {
             kind: {label: describe(method) for label, method in getattr(methods, kind).items()}
             for kind in ("models", "attacks", "defenses")

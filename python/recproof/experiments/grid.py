@@ -51,12 +51,17 @@ def describe(method: Method) -> dict[str, Any]:
     kind = type(inner)
     description: dict[str, Any] = {"class": f"{kind.__module__}.{kind.__qualname__}"}
     if kind.__module__.startswith("recproof."):
-        return description | {"settings": json.loads(json.dumps(method.settings(), default=repr))}
+        return description | {"settings": json.loads(json.dumps(method.settings(), default=_setting))}
     try:
         fingerprint = joblib.hash([inner, Path(inspect.getfile(kind)).read_bytes()])
     except Exception:  # No source, or no way to read its state: nothing shows that an old cell is the same.
         fingerprint = uuid.uuid4().hex
     return description | {"settings": {k: repr(v) for k, v in method.settings().items()}, "fingerprint": fingerprint}
+
+
+def _setting(value: Any) -> Any:
+    """A setting that JSON cannot hold; it may be a method itself, and the user's own."""
+    return describe(value) if isinstance(value, Method) else repr(value)
 
 
 def seed_range(seed: int, seeds: int) -> range:
