@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,10 @@ def real_data():
     if not folder:
         pytest.skip("set RECPROOF_TEST_DATA to a folder of real ratings")
     return Path(folder)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, where pytest would print one for each test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{reason} ({count} tests)")

@@ -78,15 +78,11 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def read_csv(path: Path, dtypes: Mapping[str, str]) -> pd.DataFrame:
     """The inverse of `to_csv`, given each column's type."""
-    table = pd.read_csv(
-        path,
-        header=0,
-        names=list(dtypes),
-        dtype=dict(dtypes),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
+    # Python's own parser reads floats back to the bit, which pandas' does not in every version.
+    floats = {name: dtype for name, dtype in dtypes.items() if dtype.startswith("float")}
+    types = dict(dtypes) | dict.fromkeys(floats, "object")
+    table = pd.read_csv(path, header=0, names=list(dtypes), dtype=types, keep_default_na=False, na_values=[""])
+    table = table.astype(floats)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         if table[name].notna().any():
             table[name] = table[name].str.removeprefix("'")
