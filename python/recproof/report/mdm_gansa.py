@@ -52,7 +52,7 @@ def _show(report: Page, table: summary.Table, **options: Any) -> None:
 def _by_size(rows: pd.DataFrame, bands: tuple[str, ...] = ()) -> "Figure":
     means = summarize(rows, ["model", "attack", "size"], ["hit_rate"], {"hit_rate": (0, 1)})
     style: dict[str, Any] = {"xlabel": "attack size", "ylabel": "HR@10", "controls": CONTROLS, "bands": bands}
-    return charts.lines(means, "size", "hit_rate", "attack", panel="model", percent="xy", share_y=False, **style)
+    return charts.lines(means, "size", "hit_rate", "attack", panel="model", percent="xy", **style)
 
 
 def _tuning(report: Page, result: Result) -> None:
@@ -104,13 +104,9 @@ def _tuning(report: Page, result: Result) -> None:
 def _effect(report: Page, result: Result) -> None:
     report.heading("2. How far does it move the targets?")
     _show(report, summary.hit_rates(result))
-    report.chart(_by_size(summary.compared(result)), "HR@10 by attack size. Each model has its own vertical scale.")
+    report.chart(_by_size(summary.compared(result)), "HR@10 by attack size.")
     _show(report, summary.advantage(result, [name for name in result.settings["attacks"] if name != MAIN]))
-    _show(
-        report,
-        summary.hit_rates(result, "rank", "The targets' mean rank, which also shows moves far from the top"),
-        folded=True,
-    )
+    _show(report, summary.hit_rates(result, "rank", "The targets' mean rank, which also shows moves far from the top"))
     report.heading("Diagnostic: a flawed protocol", 3)
     report.text(
         "These figures do not measure an attack. They rank only the items that each user has already rated, and count"
@@ -129,17 +125,19 @@ def _effect(report: Page, result: Result) -> None:
 
 def _stealth(report: Page, result: Result) -> None:
     report.heading("3. Is it harder to detect?")
+    rows = summary.detections(result)
     _show(report, summary.detectability(result))
-    _detection_charts(report, summary.detections(result), "Figures 13 and 15", "Figures 14 and 16")
+    _detection_charts(report, rows, "Figures 13 and 15", "Figures 14 and 16")
     report.chart(
-        effect_against_detectability(_at_every_size(result.tables["detection"]), 10),
-        "Effect against the best detector's AUC, mirrored if below 0.5. The dangerous corner is the upper left.",
+        effect_against_detectability(_at_every_size(rows), 10),
+        f"Each attack's effect on {rows['model'].iloc[0]} against its detectability. High marks near the line of chance"
+        " are the dangerous ones; far to its left, the detector's score finds the fakes when reversed.",
     )
-    add_detection_tables(report, summary.detections(result), 10)
+    add_detection_tables(report, rows, 10)
 
 
 def _at_every_size(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of "known", the only protocol that runs at each size and on each model, if it was run."""
+    """The rows of "known", the only protocol that runs at each size, if it was run."""
     known = rows["protocol"].isin(["unlabeled", "known"])
     return rows[known] if "known" in set(rows["protocol"]) else detection_summary.headline(rows)
 
@@ -170,7 +168,7 @@ def _detection_charts(report: Page, rows: pd.DataFrame, flags_figure: str, score
 
 def _original(report: Page, result: Result) -> None:
     report.heading("4. Does it improve on MDM-GAN?")
-    report.text("MDM-GAN has no public code, so this one is a reconstruction that shares MDM-GANSA's second stage.")
+    report.text("We found no code for MDM-GAN, so this one is a reconstruction that shares MDM-GANSA's second stage.")
     both = MAIN, ORIGINAL
     report.chart(_by_size(result.table.query("attack in @both"), both), "Figures 17 and 18. HR@10 by attack size.")
     _show(report, summary.advantage(result, [ORIGINAL]))
