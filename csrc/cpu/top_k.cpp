@@ -39,14 +39,12 @@ void rank_panel(const T* users, const T* items, int64_t width, const Pattern& ex
 template <class T>
 void top_k(Context&, const T* users, const T* items, int64_t width, Pattern exclude, Ranking<T> out) {
   constexpr int64_t kPanel = kPanelUsers<T>;
-  const int64_t size = Best<T>::size_for(out.k, exclude.cols), panels = ceil_div(exclude.rows, kPanel);
+  const int64_t panels = ceil_div(exclude.rows, kPanel);
   // With fewer panels than threads, the threads share out the items of one panel after another instead.
   const int64_t splits = panels < thread_count() ? std::clamp<int64_t>(exclude.cols / 8192, 1, thread_count()) : 1;
   const int64_t share = ceil_div(exclude.cols, splits);
   const auto rank = [&](int64_t begin, int64_t end) {
-    std::vector<Candidate<T>> memory(splits * (end - begin) * size);
-    std::vector<Best<T>> best(splits * (end - begin));
-    for (size_t b = 0; b < best.size(); ++b) best[b] = Best<T>(&memory[b * size], size);
+    std::vector<Best<T>> best(splits * (end - begin), Best<T>(out.k, exclude.cols));
     parallel_for(splits, [&](int64_t split) {
       const Span range{split * share, std::min(exclude.cols, (split + 1) * share)};
       with_count<kPanelVectors>(ceil_div(end - begin, kLanes<T>), [&]<int N>() {
@@ -54,10 +52,8 @@ void top_k(Context&, const T* users, const T* items, int64_t width, Pattern excl
       });
     });
     for (int64_t u = 0; u < end - begin; ++u) {
-      for (int64_t split = 1; split < splits; ++split) {
-        for (int64_t c = 0; c < size; ++c) best[u].offer(memory[(split * (end - begin) + u) * size + c]);
-      }
-      best[u].finish(out, begin + u);
+      for (int64_t split = 1; split < splits; ++split) best[u].merge(best[split * (end - begin) + u]);
+      best[u].write(out, begin + u);
     }
   };
   if (splits == 1) return parallel_ranges(exclude.rows, kPanel, rank);
@@ -67,9 +63,9 @@ void top_k(Context&, const T* users, const T* items, int64_t width, Pattern excl
 template <class T>
 void top_k_scores(Context&, const T* scores, Pattern exclude, Ranking<T> out) {
   constexpr int L = kLanes<T>;
-  const int64_t size = Best<T>::size_for(out.k, exclude.cols), words = ceil_div(exclude.cols, 64);
-  parallel_ranges(exclude.rows, grain_for(exclude.cols + 256 * size), [&](int64_t begin, int64_t end) {
-    std::vector<Candidate<T>> memory(size);
+  const int64_t words = ceil_div(exclude.cols, 64);
+  parallel_ranges(exclude.rows, grain_for(exclude.cols + 256 * out.k), [&](int64_t begin, int64_t end) {
+    Best<T> best(out.k, exclude.cols);
     std::vector<uint64_t> barred(words);
     for (int64_t r = begin; r < end; ++r) {
       const T* row = scores + r * exclude.cols;
@@ -77,7 +73,7 @@ void top_k_scores(Context&, const T* scores, Pattern exclude, Ranking<T> out) {
       for (int64_t p = span.begin; p < span.end; ++p) {
         barred[exclude.indices[p] >> 6] |= uint64_t{1} << (exclude.indices[p] & 63);
       }
-      Best<T> best(memory.data(), size);
+      best.clear();
       for (int64_t word = 0; word < words; ++word) {
         const int64_t first = word * 64, count = std::min<int64_t>(64, exclude.cols - first);
         const Vec<T> threshold = splat<Vec<T>>(best.threshold());
@@ -93,7 +89,7 @@ void top_k_scores(Context&, const T* scores, Pattern exclude, Ranking<T> out) {
           best.offer({row[col], col});
         }
       }
-      best.finish(out, r);
+      best.write(out, r);
     }
   });
 }
