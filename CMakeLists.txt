@@ -44,11 +44,6 @@ function(add_backend name entry)
   install(TARGETS ${name} DESTINATION recproof/ops)
 endfunction()
 
-# Without this, GCC keeps the long dependent chains of the noise one after the other.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(csrc/cpu/noise.cpp PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-endif()
-
 set(levels baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND levels v3 v4)
