@@ -60,7 +60,7 @@ def test_every_question_is_answered(result, folder):
         assert (rows["variance_ratio"].tolist() == full) == (point in ("latent=8", "reconstruction=1.0", "feature=1.0"))
     html = (folder / "report.html").read_text()
     assert all(f"{number}. " in html for number in range(1, 6))
-    assert html.count("<svg") == 12
+    assert html.count("<svg") == 4 + 1 + 3 + 3  # By question; the fifth has only tables.
     assert summary.finding(rp.load_result(folder)) == summary.finding(result)
 
 
