@@ -50,7 +50,8 @@ ON_GPU := PYTHONPATH=$(GPU)/site RECPROOF_REQUIRE_GPU=1
 RECPROOF := $(ON_GPU) $(PYTHON) -m recproof
 PYTEST := $(ON_GPU) OMP_NUM_THREADS=2 $(PYTHON) -m pytest --quiet -p no:cacheprovider
 SANITIZE := PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(ON_GPU) compute-sanitizer --error-exitcode 1 --kernel-name kns=recproof
-BENCH ?= --compiled
+# Arguments for `recproof bench`. BENCH=--compiled adds torch.compile to the peers, and many minutes to the check.
+BENCH ?=
 
 # The timings come last, on a quiet card.
 gpu-check: gpu-build
