@@ -101,20 +101,11 @@ template <class T>
 T __shfl_up_sync(unsigned mask, T value, unsigned by) {
   return __shfl_sync(mask, value, threadIdx.x % 32 >= by ? threadIdx.x - by : threadIdx.x);
 }
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned by) {
-  return __shfl_sync(mask, value, threadIdx.x % 32 + by < 32 ? threadIdx.x + by : threadIdx.x);
-}
 inline unsigned __ballot_sync(unsigned mask, int vote) {
   return emulator::fold<unsigned>(mask, vote != 0,
                                   [](unsigned bits, unsigned bit, int lane) { return bits | bit << lane; });
 }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) == ~0u; }
-template <class T>
-T __reduce_add_sync(unsigned mask, T value) {
-  return emulator::fold(mask, value, [](T a, T b, int) { return a + b; });
-}
 template <class T>
 T __reduce_min_sync(unsigned mask, T value) {
   return emulator::fold(mask, value, [](T a, T b, int) { return b < a ? b : a; });
@@ -137,10 +128,6 @@ T atomicCAS(T* address, std::type_identity_t<T> expected, std::type_identity_t<T
   return emulator::replace<T>(address, *address == expected ? value : *address);
 }
 template <class T>
-T atomicMin(T* address, std::type_identity_t<T> value) {
-  return emulator::replace<T>(address, value < *address ? value : *address);
-}
-template <class T>
 T atomicMax(T* address, std::type_identity_t<T> value) {
   return emulator::replace<T>(address, *address < value ? value : *address);
 }
@@ -148,7 +135,6 @@ T atomicMax(T* address, std::type_identity_t<T> value) {
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
