@@ -9,8 +9,8 @@ from recproof.ops._space import NUMPY, space_of
 from recproof.ops.csr import CSR, Sparse, as_csr, pattern
 
 
-def on_host(caller: str, matrix: Sparse) -> CSR:
-    if space_of(matrix).tensors:
+def on_host(caller: str, matrix: Sparse, *others: Any) -> CSR:
+    if space_of(matrix, *others).tensors:
         raise InputError(f"{caller} takes SciPy and NumPy arrays, not tensors")
     return as_csr(matrix, NUMPY)
 

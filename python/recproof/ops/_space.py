@@ -101,6 +101,11 @@ _NUMPY_NAMES = {np.dtype(name): name for name in ("float32", "float64", "int32",
 NUMPY = Space()
 
 
+def launch_on_cpu(kernel: str, *arguments: Any) -> None:
+    """Run a kernel that only the CPU back ends have."""
+    getattr(_native.cpu, kernel)(0, NUMPY.scratch, *arguments)
+
+
 def _check_shape(array: Array, name: str, shape: tuple[int | None, ...]) -> None:
     found = array.shape
     if found == shape:

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from recproof.ops import _native
-from recproof.ops._space import NUMPY, Array, tensors_on, whole_number
+from recproof.ops._space import NUMPY, Array, launch_on_cpu, tensors_on, whole_number
 from recproof.ops.csr import Sparse, as_csr, pattern
 
 
@@ -31,5 +30,5 @@ def adam_factors(
     state = torch.stack([start, *torch.zeros(2, *start.shape)])
     model = *state, start.shape[1], rate, decay, *betas, epsilon
     rows = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
-    _native.cpu.adam_factors(0, NUMPY.scratch, rows, csr.sorted_values(space, "float32"), batch, runs, len(runs), model)
+    launch_on_cpu("adam_factors", rows, csr.sorted_values(space, "float32"), batch, runs, len(runs), model)
     return state

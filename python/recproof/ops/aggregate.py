@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from recproof.errors import InputError
-from recproof.ops import _native
-from recproof.ops._space import NUMPY, Array, Space, choose, is_tensor, operator, space_of, whole_number
+from recproof.ops._space import NUMPY, Array, Space, choose, is_tensor, launch_on_cpu, operator, space_of, whole_number
 from recproof.ops.csr import CSR, Sparse, as_csr, pattern
 from recproof.ops.top_k import exclusion
 
@@ -83,7 +82,7 @@ def _members(space: Space, groups: Any, users: int) -> tuple[Array, Array]:
     labels = NUMPY.integers(groups.cpu() if is_tensor(groups) else groups, "groups", (users,))
     count = _group_count(labels.min(), labels.max()) if users else 0
     indptr, indices = np.empty(count + 1, "int64"), np.empty(users, "int32")
-    _native.cpu.group_rows(0, None, labels, users, count, indptr, indices)
+    launch_on_cpu("group_rows", labels, users, count, indptr, indices)
     return space.convert(indptr), space.convert(indices)
 
 

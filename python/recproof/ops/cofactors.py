@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.errors import InputError
-from recproof.ops import _native
 from recproof.ops._factors import factor_table
 from recproof.ops._graph import on_host
-from recproof.ops._space import NUMPY, philox_key, whole_number
+from recproof.ops._space import NUMPY, launch_on_cpu, philox_key, whole_number
 from recproof.ops.csr import Sparse, pattern
 
 
@@ -52,7 +51,7 @@ def fit_cofactors(
         for part in (pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1]), csr.sorted_values(NUMPY, "float32"))
     ]
     model = *tables, *biases, tables[0].shape[1]
-    _native.cpu.fit_cofactors(0, NUMPY.scratch, *matrices, model, epochs, rate, user_decay, item_decay, key)
+    launch_on_cpu("fit_cofactors", *matrices, model, epochs, rate, user_decay, item_decay, key)
     if not all(np.isfinite(array).all() for array in (*tables, *biases)):
         raise InputError(f"the factorization diverged at rate {rate}; lower the rate")
     return Cofactors(*(table[:, :factors] for table in tables), *biases)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from recproof.ops import _native
-from recproof.ops._space import NUMPY, Array
+from recproof.ops._space import NUMPY, Array, launch_on_cpu
 from recproof.ops.csr import Sparse
 from recproof.ops.top_k import checked_exclude, checked_factors, exclusion
 
@@ -33,5 +32,5 @@ def _count(
     above, tied = NUMPY.empty((2, shape[0], len(targets)), "int32")
     if len(targets):
         barred = exclusion(*checked_exclude(NUMPY, exclude, shape), *shape)
-        getattr(_native.cpu, kernel)(0, NUMPY.scratch, *inputs, barred, (targets, len(targets), above, tied))
+        launch_on_cpu(kernel, *inputs, barred, (targets, len(targets), above, tied))
     return above, tied

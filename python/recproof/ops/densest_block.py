@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.errors import InputError
-from recproof.ops import _native
 from recproof.ops._graph import both_ways, on_host
-from recproof.ops._space import NUMPY
+from recproof.ops._space import NUMPY, launch_on_cpu
 from recproof.ops.csr import Sparse
 
 _STEPS = 1 << 28  # Weights become whole numbers up to this, so that degrees never drift and ties are exact.
@@ -32,5 +31,5 @@ def densest_block(matrix: Sparse, weights: Any) -> Block:
     unit = (weights.max(initial=0) or 1) / _STEPS
     inside, density = np.empty(sum(csr.shape), bool), np.empty(1)
     whole = np.rint(weights / unit).astype(np.int64)
-    _native.cpu.densest_block(0, NUMPY.scratch, *both_ways(csr), whole, inside, density)
+    launch_on_cpu("densest_block", *both_ways(csr), whole, inside, density)
     return Block(inside[: csr.shape[0]], inside[csr.shape[0] :], float(density[0] * unit))

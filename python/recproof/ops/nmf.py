@@ -7,10 +7,10 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from recproof.errors import InputError
-from recproof.ops import _native
 from recproof.ops._factors import checked_weights, factor_table
-from recproof.ops._space import NUMPY, space_of, whole_number
-from recproof.ops.csr import Sparse, as_csr, pattern
+from recproof.ops._graph import on_host
+from recproof.ops._space import NUMPY, launch_on_cpu, whole_number
+from recproof.ops.csr import Sparse, pattern
 
 
 def fit_nmf(
@@ -22,9 +22,7 @@ def fit_nmf(
     p_uf)`` over u's ratings r with weights w, and q_if likewise, both from the same old factors. Users and items
     without ratings get zeros. The result does not depend on the number of threads.
     """
-    if space_of(matrix, weights).tensors:
-        raise InputError("fit_nmf takes SciPy and NumPy arrays, not tensors")
-    csr = as_csr(matrix, NUMPY)
+    csr = on_host("fit_nmf", matrix, weights)
     factors, epochs = whole_number("factors", factors, 1), whole_number("epochs", epochs)
     values = csr.sorted_values(NUMPY, "float32")
     if values.min(initial=0) < 0 or not penalty >= 0:
@@ -49,7 +47,7 @@ def fit_nmf(
         table[:, factors:] = 0
     for _ in range(epochs):
         for side, own, other, out in zip((by_user, by_item), tables, tables[::-1], spare, strict=True):
-            _native.cpu.nmf_update(0, NUMPY.scratch, *side, own, other, own.shape[1], penalty, out)
+            launch_on_cpu("nmf_update", *side, own, other, own.shape[1], penalty, out)
         tables, spare = spare, tables
     if not all(np.isfinite(table).all() for table in tables):
         raise InputError("NMF diverged; scale the ratings down")

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recproof.ops import _native
 from recproof.ops._graph import both_ways, on_host
-from recproof.ops._space import NUMPY, whole_number
+from recproof.ops._space import NUMPY, launch_on_cpu, whole_number
 from recproof.ops.csr import Sparse
 
 
@@ -20,7 +19,7 @@ def overlaps(matrix: Sparse, least: int = 1, levels: Any = None) -> csr_array:
     rule, pairs, _ = _count(matrix, least, levels)
     indptr = np.concatenate([[0], np.cumsum(pairs)])
     partners, shared = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32)
-    _native.cpu.list_overlaps(0, NUMPY.scratch, rule, indptr, partners, shared)
+    launch_on_cpu("list_overlaps", rule, indptr, partners, shared)
     offsets = indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
     return csr_array((shared, partners, offsets), shape=(len(pairs), len(pairs))).sorted_indices()
 
@@ -36,5 +35,5 @@ def _count(matrix: Sparse, least: int, levels: Any) -> tuple[tuple[Any, ...], ND
     levels = np.zeros(rows) if levels is None else NUMPY.floats(levels, "levels", (rows,), "float64")
     rule = *both_ways(csr), levels, max(whole_number("least", least), 1)
     pairs, totals = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    _native.cpu.count_overlaps(0, NUMPY.scratch, rule, pairs, totals)
+    launch_on_cpu("count_overlaps", rule, pairs, totals)
     return rule, pairs, totals

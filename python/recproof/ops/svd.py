@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.errors import InputError
-from recproof.ops import _native
 from recproof.ops._factors import checked_weights, factor_table
-from recproof.ops._space import NUMPY, philox_key, space_of, whole_number
-from recproof.ops.csr import Sparse, as_csr, pattern
+from recproof.ops._graph import on_host
+from recproof.ops._space import NUMPY, launch_on_cpu, philox_key, whole_number
+from recproof.ops.csr import Sparse, pattern
 
 
 class Factorization(NamedTuple):
@@ -36,9 +36,7 @@ def fit_svd(
     A rating's weight scales its whole step, so 0 leaves it out. Users and items without ratings get zeros. The result
     does not depend on the number of threads.
     """
-    if space_of(matrix, weights).tensors:
-        raise InputError("fit_svd takes SciPy and NumPy arrays, not tensors")
-    csr = as_csr(matrix, NUMPY)
+    csr = on_host("fit_svd", matrix, weights)
     factors, epochs, key = whole_number("factors", factors), whole_number("epochs", epochs), philox_key(seed)
     values = csr.sorted_values(NUMPY, "float32")
     if weights is None:
@@ -59,7 +57,7 @@ def fit_svd(
     biases = [np.zeros(size, np.float32) for size in csr.shape]
     model = mean, *biases, *tables, tables[0].shape[1]
     ratings = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
-    _native.cpu.fit_svd(0, NUMPY.scratch, ratings, values, weights, model, epochs, rate, penalty, key)
+    launch_on_cpu("fit_svd", ratings, values, weights, model, epochs, rate, penalty, key)
     if not all(np.isfinite(array).all() for array in (*biases, *tables)):
         raise InputError(f"SVD diverged at rate {rate}; lower the rate or scale the ratings down")
     return Factorization(mean, biases[0], biases[1], tables[0][:, :factors], tables[1][:, :factors])
