@@ -257,6 +257,10 @@ class Defense(Method):
             ratings = ratings.with_weights(weights if ratings.weights is None else weights * ratings.weights)
         return ratings
 
+    def flags(self) -> np.ndarray | None:
+        """Whether the last `apply` accused each user; None if the defense does not judge accounts."""
+        return None
+
     def wrap(self, model: Model) -> Model:
         """The model to fit on the defended ratings, given the prepared, unfitted one."""
         return model

@@ -5,6 +5,9 @@ from recproof.registry import Registry
 
 DEFENSES = Registry(Defense, __name__)
 DEFENSES.add("none", "none:NoDefense", "Trusts every rating")
+DEFENSES.add("evidence", "evidence:Evidence", "Finds fake accounts by fused evidence, and takes their weight")
+DEFENSES.add("pca-remove", "pca_remove:PCARemove", "Drops the tenth of the accounts that PCA suspects most")
+DEFENSES.add("hide-rare", "hide_rare:HideRare", "Control: never recommends a rarely rated item")
 DEFENSES.add("confidence", "confidence:Confidence", "Learns the noise and corrects each rating", tiny={"rounds": 2})
 DEFENSES.add(
     "confidence-weights",
