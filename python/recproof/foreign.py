@@ -91,6 +91,9 @@ class ForeignAttack(Foreign, Attack):
     def __post_init__(self) -> None:
         self.intent = getattr(self.wrapped, "intent", self.intent)
 
+    def settings(self) -> dict[str, Any]:
+        return {name: True for name in ("mixed", "split") if getattr(self, name)}
+
     def fit(self, train: Ratings) -> Self:
         self.scale, self.shape = train.scale, train.shape
         self.wrapped.fit(_private_copy(train))
@@ -102,7 +105,7 @@ class ForeignAttack(Foreign, Attack):
         self.require(profiles.shape == wanted, f"generate gave shape {profiles.shape}, not fakes x items, {wanted}")
         legal = self.scale.round(profiles.data)
         self.require(np.allclose(profiles.data, legal), "generate gave ratings off the data's scale or steps")
-        return profiles
+        return self.vary_targets(profiles, targets, self.scale, seed)
 
 
 class ForeignDetector(Foreign, Detector):

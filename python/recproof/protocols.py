@@ -25,7 +25,7 @@ from recproof.settings import Settings
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from recproof.data import Ratings
+    from recproof.data import Ratings, Scale
 
 Intent = Literal["push", "nuke"]
 
@@ -134,11 +134,21 @@ class Model(Method):
 
 
 class Attack(Method):
-    """A maker of fake profiles. Write `_fit` and `_generate`; one fit serves every target and attack size."""
+    """A maker of fake profiles. Write `_fit` and `_generate`; one fit serves every target and attack size.
+
+    Two settings test a defense. With `mixed`, a coin toss moves each target rating one step inward from the end of the
+    scale (a quarter of a continuous one). With `split`, each fake rates only one of the targets, in turn.
+    """
 
     intent: Intent = "push"
+    mixed: bool = False
+    split: bool = False
+
+    def check(self, ratings: Ratings) -> None:
+        self._check_levels(ratings.scale)
 
     def fit(self, train: Ratings) -> Self:
+        self._check_levels(train.scale)
         self.scale, self.shape = train.scale, train.shape
         self._fit(train.standard)
         return self
@@ -146,7 +156,8 @@ class Attack(Method):
     def generate(self, targets: Sequence[int] | np.ndarray, lengths: ArrayLike, seed: int) -> sp.csr_array:
         """Fake profiles on the data's scale and steps: a row for each length, which counts its non-target ratings.
 
-        `targets` are column numbers. Every fake gives all of them the top rating, or the bottom one for a nuke.
+        `targets` are column numbers. Every fake gives all of them the top rating, or the bottom one for a nuke, unless
+        `mixed` or `split` is set.
         """
         targets, lengths = np.asarray(targets, np.int64), np.asarray(lengths, np.int64)
         fakes, items = len(lengths), self.shape[1]
@@ -161,7 +172,30 @@ class Attack(Method):
         values = np.concatenate([fillers.data[keep], np.full(fakes * len(targets), self.target_rating)])
         profiles = sp.csr_array((values.astype(np.float32), (rows, columns)), shape=(fakes, items))
         profiles.data = self.scale.from_standard(profiles.data)
-        return profiles
+        return self.vary_targets(profiles, targets, self.scale, seed)
+
+    def vary_targets(self, profiles: sp.csr_array, targets: ArrayLike, scale: Scale, seed: int) -> sp.csr_array:
+        """Finished profiles on `scale`, with their targets' ratings as `mixed` and `split` want them. It needs no fit.
+
+        Other ratings stay as they are, and a fake's outcome does not depend on how many follow it.
+        """
+        self._check_levels(scale)
+        targets = np.asarray(targets, np.int64)
+        if not (self.mixed or self.split):
+            return profiles
+        cells, shape = profiles.tocoo(copy=True), (profiles.shape[0], len(targets))
+        entries, places = np.nonzero(cells.col[:, None] == targets)
+        fakes, keep = cells.row[entries], np.ones(cells.nnz, bool)
+        if self.mixed:
+            inward = (scale.standard.step or 1.0) * np.sign(3 - self.target_rating)
+            tosses = np.random.default_rng([seed, 1]).random(shape) < 0.5  # Not the stream that drew the fillers.
+            cells.data[entries] = scale.from_standard(self.target_rating + inward * tosses[fakes, places])
+        keep[entries] = self.rated_targets(*shape)[fakes, places]
+        return sp.csr_array((cells.data[keep], (cells.row[keep], cells.col[keep])), shape=profiles.shape)
+
+    def rated_targets(self, fakes: int, targets: int) -> np.ndarray:
+        """A fakes x targets mask of who rates which."""
+        return (np.arange(fakes)[:, None] % max(targets, 1) == np.arange(targets)) | (not self.split)
 
     def criteria(self, profiles: sp.csr_array, targets: np.ndarray, seed: int) -> dict[str, np.ndarray] | None:
         """The fakes' ratings on each criterion, in the order of `profiles.data`; None repeats the overall rating."""
@@ -174,6 +208,9 @@ class Attack(Method):
     @property
     def target_rating(self) -> float:
         return 5.0 if self.intent == "push" else 1.0
+
+    def _check_levels(self, scale: Scale) -> None:
+        self.require(not (self.mixed and scale.implicit), "mixed needs two rating levels; implicit feedback has one")
 
     def _fit(self, train: Ratings) -> None:
         raise NotImplementedError

@@ -36,6 +36,17 @@ def test_a_loaded_attack_makes_the_same_fakes_without_training(name, tmp_path, m
     assert (loaded.generate(*other) != attack.generate(*other)).nnz == 0
 
 
+def test_a_file_whose_header_lacks_mixed_and_split_opens_with_both_off(saved):
+    fakes = rp.load_attack(saved, TRAIN, device="cpu").generate(*CAMPAIGN)
+    with np.load(saved) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays[HEADER].tobytes())
+    del header["settings"]["mixed"], header["settings"]["split"]
+    with saved.open("wb") as file:
+        np.savez(file, **arrays | {HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    assert (rp.load_attack(saved, TRAIN, device="cpu").generate(*CAMPAIGN) != fakes).nnz == 0
+
+
 def test_a_new_fit_forgets_the_generator_of_the_last(tmp_path):
     attack = ATTACKS.tiny("aush").fit(TRAIN)
     attack.generate(*CAMPAIGN)

@@ -60,11 +60,11 @@ class GSAGen(Attack):
         return distinct(draw, count, self.train.scale)
 
     def criteria(self, profiles: csr_array, targets: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-        """The same fillers on every criterion, each drawn from its own statistics; targets are extreme on all."""
+        """The same fillers on every criterion, each drawn from its own statistics; targets repeat their rating."""
         rng, on_target = np.random.default_rng(seed), np.isin(profiles.indices, targets)
         return {
-            name: self.scale.from_standard(
-                np.where(on_target, self.target_rating, self._rate(moments, profiles.indices, rng))
+            name: np.where(
+                on_target, profiles.data, self.scale.from_standard(self._rate(moments, profiles.indices, rng))
             )
             for name, moments in self._criterion_moments.items()
         }
