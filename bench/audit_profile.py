@@ -6,7 +6,7 @@ import sys
 import time
 
 import recproof as rp
-from recproof.experiments.audit import HEURISTICS
+from recproof.experiments.audit_methods import HEURISTICS
 
 
 def main(path):

@@ -1,34 +1,27 @@
 """The audit: every model, behind every defense, clean and under every attack at every size."""
 
-import copy
 import itertools
 import json
 import numbers
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recproof.attacks import ATTACKS
 from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Injected, Ratings
 from recproof.defenses import DEFENSES
 from recproof.errors import InputError
 from recproof.experiments.audit_detection import Detection
+from recproof.experiments.audit_methods import Methods
 from recproof.experiments.detection import clean_controls
 from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, describe, seed_range
-from recproof.experiments.resources import admit
 from recproof.experiments.results import Result
 from recproof.experiments.trial import Protocol, Trial
-from recproof.foreign import ForeignAttack
-from recproof.models import MODELS
-from recproof.protocols import Attack, Defense, Detector, Intent, Method, Model
+from recproof.protocols import Attack, Detector, Intent, Model
 
-CONTROLS = ("copy", "targets-only")
-HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
-DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", *CONTROLS)
 KEYS = ("model", "attack", "intent", "size", "fakes", "defense")
 _SHARES = ("hit_rate", "audience_hit_rate", "target_ndcg", "ndcg", "precision")
 _BOUNDS = {
@@ -36,58 +29,6 @@ _BOUNDS = {
     for prefix in ("", "clean_")
     for name, bounds in (dict.fromkeys(_SHARES, (0, 1)) | {"rank": (1, 2**31), "lift": (-1, 1)}).items()
 }
-
-
-class Methods(NamedTuple):
-    """An audit's methods by label, and why any default attack was left out."""
-
-    models: dict[str, Model]
-    attacks: dict[str, Attack]
-    defenses: dict[str, Defense]
-    skipped: dict[str, str]
-
-
-def choose_methods(
-    ratings: Ratings, models: Any, attacks: Any, defenses: Any, intent: Intent | None, jobs: int
-) -> Methods:
-    """Resolve the methods and refuse any combination that cannot run. A default attack is left out instead."""
-    default_model = "popularity" if ratings.scale.implicit else "svd"
-    chosen = Methods(
-        MODELS.resolve_all(default_model if models is None else models), {}, DEFENSES.resolve_all(defenses), {}
-    )
-    victims: list[dict[str, Method]] = [
-        {model_label: model} | ({} if label == "none" else {f"the defense {label}": defense})
-        for (model_label, model), (label, defense) in itertools.product(chosen.models.items(), chosen.defenses.items())
-    ]
-    for victim in victims:
-        admit(ratings, victim, jobs)
-    for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
-        if intent is not None and intent != attack.intent:
-            attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
-            attack = copy.copy(attack)
-            attack.intent = Attack(intent=intent).intent  # The constructor checks the word.
-        if attack.intent == "nuke":
-            _check_nuke(ratings, chosen.models)
-        try:
-            for victim in victims:
-                admit(ratings, {f"the attack {label}": attack} | victim, jobs)
-            chosen.attacks[label] = attack
-        except InputError as error:
-            if attacks is not None or label in CONTROLS:
-                raise
-            chosen.skipped[label] = str(error)
-    return chosen
-
-
-def _check_nuke(ratings: Ratings, models: dict[str, Model]) -> None:
-    if ratings.scale.implicit:
-        raise InputError("cannot nuke on implicit feedback: it has no low rating to give")
-    for label, model in models.items():
-        if not model.uses_values:
-            remedy = "; give it the setting threshold=4" if "threshold" in model.settings() else ""
-            raise InputError(
-                f"cannot nuke {label}: it ignores rating values, so a low rating would promote the target{remedy}"
-            )
 
 
 class Audit:

@@ -10,8 +10,9 @@ import pandas as pd
 from recproof.attacks import ATTACKS
 from recproof.data import Ratings
 from recproof.errors import InputError
-from recproof.experiments.audit import CONTROLS, Audit, choose_methods
+from recproof.experiments.audit import Audit
 from recproof.experiments.audit_detection import Detection
+from recproof.experiments.audit_methods import CONTROLS, choose_methods
 from recproof.experiments.flawed_protocol import AuditWithFlawedProtocol
 from recproof.experiments.grid import Grid, RunOptions
 from recproof.experiments.mdm_search import Search

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from recproof.experiments.audit import CONTROLS, KEYS
+from recproof.experiments.audit import KEYS
+from recproof.experiments.audit_methods import CONTROLS
 from recproof.experiments.results import Result, summarize
 from recproof.experiments.trial import Trial
 from recproof.report import charts

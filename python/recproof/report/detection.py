@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from recproof.experiments.audit import CONTROLS
+from recproof.experiments.audit_methods import CONTROLS
 from recproof.report import charts
 from recproof.report.detection_summary import columns, headline, means, sections
 from recproof.report.page import Page

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from recproof.experiments.audit import CONTROLS
+from recproof.experiments.audit_methods import CONTROLS
 from recproof.experiments.mdm_gansa import MAIN, ORIGINAL, VARIANTS
 from recproof.experiments.results import Result, summarize
 from recproof.report import charts, detection_summary
