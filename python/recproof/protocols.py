@@ -51,6 +51,11 @@ class Method(Settings):
         """Peak bytes beyond the ratings themselves, for data of this size; a run that cannot fit is refused."""
         return 0
 
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether that memory is on the card when the device is "cuda". A plain attribute may override it."""
+        return False
+
     def check(self, ratings: Ratings) -> None:
         """Raise `InputError`, before a run starts, if this method cannot work on such data."""
 

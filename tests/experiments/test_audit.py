@@ -155,7 +155,7 @@ def test_a_rerun_computes_nothing_and_loads_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(Trial, "fit", None)
     pd.testing.assert_frame_equal(audit(out=tmp_path).table, first.table, check_exact=True)
     pd.testing.assert_frame_equal(rp.load_result(tmp_path).summary(), first.summary(), check_exact=True)
-    assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".csv", ".html"}
+    assert {path.suffix for path in tmp_path.rglob("[!.]*.*")} == {".json", ".csv", ".html"}
 
 
 def test_a_default_attack_that_cannot_fit_is_left_out_and_named(monkeypatch):

@@ -73,7 +73,7 @@ def test_levels_count_each_rating_at_its_nearest_step_and_box_its_confidence():
 
 @pytest.mark.parametrize("preset", ["quick", "paper"])
 def test_the_default_table_has_the_papers_models_and_drops_what_implicit_feedback_cannot_serve(preset):
-    choices = dict.fromkeys(("models", "negatives", "defenses", "seeds")) | {"noise": True, "seed": 0, "jobs": 1}
+    choices = dict.fromkeys(("models", "negatives", "defenses", "seeds")) | {"noise": True, "seed": 0, "room": None}
     implicit = rp.load(RATINGS.matrix > 0)
     valued, binary = (DSTGANStudy(ratings, preset=preset, **choices) for ratings in (RATINGS, implicit))
     assert {"wganrs", "cfgan", "ganmf", "aacf", "self-attentive-gan", "dst-gan", "ease"} < set(binary.models)

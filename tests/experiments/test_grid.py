@@ -7,8 +7,10 @@ import threadpoolctl
 
 from recproof.data import demo
 from recproof.errors import InputError
-from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, derive_seed, describe
-from recproof.experiments.resources import check_memory
+from recproof.experiments.cells import Cell, Shared
+from recproof.experiments.grid import Grid, derive_seed, describe
+from recproof.experiments.options import RunOptions
+from recproof.experiments.resources import check_memory, local_room
 from recproof.models import MODELS
 from recproof.models.aggregation_function import AggregationFunction
 from tests.doubles import ItemMean
@@ -83,6 +85,6 @@ def test_a_method_inside_another_is_described_in_full():
 
 
 def test_work_that_cannot_fit_is_refused_with_its_estimate():
-    check_memory("small", 1000, jobs=4)
-    with pytest.raises(InputError, match=r"huge needs about 1,000,000\.0 GB in each of 2 jobs, and the limit"):
-        check_memory("huge", 10**15, jobs=2)
+    check_memory("small", 1000, local_room(4))
+    with pytest.raises(InputError, match=r"huge needs about 1,000,000\.0 GB, and there is room for .* each of 2 jobs"):
+        check_memory("huge", 10**15, local_room(2))

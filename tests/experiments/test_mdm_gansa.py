@@ -8,8 +8,9 @@ from recproof.attacks.mdm_two_stage import TwoStageGAN
 from recproof.data import demo
 from recproof.experiments import mdm_gansa
 from recproof.experiments.flawed_protocol import rated_only_hits
-from recproof.experiments.grid import Grid, RunOptions
+from recproof.experiments.grid import Grid
 from recproof.experiments.mdm_search import Search
+from recproof.experiments.options import RunOptions
 from recproof.experiments.trial import Protocol, Trial
 from recproof.models import MODELS
 from recproof.report import mdm_gansa_summary as summary

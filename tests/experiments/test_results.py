@@ -1,15 +1,18 @@
 import csv
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from recproof import load_result
 from recproof.data import demo
 from recproof.errors import InputError
 from recproof.experiments import files
-from recproof.experiments.grid import Grid, RunOptions
+from recproof.experiments.grid import Grid
+from recproof.experiments.options import RunOptions
 from recproof.experiments.results import read_result, summarize
 from recproof.metrics import mean_interval
 
@@ -117,3 +120,13 @@ def test_a_summary_takes_one_name_and_refuses_an_unknown_one():
 def test_rows_of_one_seed_count_as_one_repeat():
     table = pd.DataFrame({"kind": "a", "seed": [0, 0, 1, 1, 2, 2], "value": [1, 3, 2, 4, 6, 8]})
     assert summarize(table, ["kind"], ["value"]).values.tolist() == [["a", *mean_interval([2, 3, 7])]]
+
+
+def test_a_stored_folder_of_format_1_opens_whole_and_saves_again(tmp_path):
+    folder = Path(__file__).with_name("format_1")
+    stored = load_result(folder)
+    assert stored.summary()["hit_rate"].tolist() == pytest.approx(pd.read_csv(folder / "results.csv")["hit_rate"])
+    stored.save(tmp_path)
+    for name in ("results.csv", "targets.csv"):
+        assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
+    assert "average" in (tmp_path / "report.html").read_text()

@@ -9,7 +9,7 @@ from recproof.errors import InputError
 from recproof.experiments.audit import Audit
 from recproof.experiments.audit_detection import Detection
 from recproof.experiments.audit_methods import choose_methods
-from recproof.experiments.grid import RunOptions
+from recproof.experiments.options import RunOptions
 from recproof.experiments.results import Result
 from recproof.experiments.saved_fakes import AuditThatSavesFakes
 from recproof.experiments.targets import Band
@@ -57,13 +57,15 @@ def audit(
         fixed_length: give every fake the mean profile length, instead of lengths drawn from the real ones.
         k: the length of the recommendation list.
         save_fakes: write each campaign's poisoned ratings and labels under `out`; `tables["fakes"]` says where.
-        run: `out`, a folder that keeps finished cells and gets the saved result; `force`; `jobs`; `device`; `progress`.
+        run: `out`, a folder that keeps finished cells and gets the saved result; `force`; `jobs` or a Dask
+            `scheduler`; `device`; `progress`.
     """
-    options, protocol = RunOptions(**run), Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
-    ratings = load(ratings)
-    methods = choose_methods(ratings, models, attacks, defenses, intent, options.jobs)
-    if detectors is None and ((protocols != "new" and list(protocols) != ["new"]) or not removal):
-        raise InputError("protocols and removal apply to detectors, and none was named")
-    detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.jobs)
-    kind = AuditThatSavesFakes if save_fakes else Audit
-    return publish(kind(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)
+    protocol = Protocol(k=k, band=band, joint=joint, fixed_length=fixed_length)
+    with RunOptions(**run) as options:
+        ratings = load(ratings)
+        methods = choose_methods(ratings, models, attacks, defenses, intent, options.room)
+        if detectors is None and ((protocols != "new" and list(protocols) != ["new"]) or not removal):
+            raise InputError("protocols and removal apply to detectors, and none was named")
+        detection = None if detectors is None else Detection(ratings, detectors, protocols, removal, options.room)
+        kind = AuditThatSavesFakes if save_fakes else Audit
+        return publish(kind(ratings, methods, sizes, targets, seed, seeds, protocol, detection).run(options), options)

@@ -7,10 +7,10 @@ from typing import Any
 from recproof.api.saved import publish
 from recproof.data import load
 from recproof.data.criteria import with_demo_criteria
-from recproof.experiments.grid import RunOptions
 from recproof.experiments.mc_gsa import PAPER_ATTACKS, run_mc_gsa
 from recproof.experiments.mdm_gansa import MDMGANSAStudy
 from recproof.experiments.noise import NoiseStudy
+from recproof.experiments.options import RunOptions
 from recproof.experiments.results import Result
 
 
@@ -33,9 +33,11 @@ def noise_study(
         defenses: by default all denoisers but the GAN. The three controls always run.
         ratings, model, seeds, seed, run: as for `audit`.
     """
-    options = RunOptions(**run)
-    grid: dict[str, Any] = {"kinds": kinds, "rates": rates, "defenses": defenses, "model": model}
-    return publish(NoiseStudy(load(ratings), **grid, seed=seed, seeds=seeds, jobs=options.jobs).run(options), options)
+    with RunOptions(**run) as options:
+        grid: dict[str, Any] = {"kinds": kinds, "rates": rates, "defenses": defenses, "model": model}
+        return publish(
+            NoiseStudy(load(ratings), **grid, seed=seed, seeds=seeds, room=options.room).run(options), options
+        )
 
 
 def reproduce_dst_gan(
@@ -61,10 +63,10 @@ def reproduce_dst_gan(
     """
     from recproof.experiments.dst_gan import DSTGANStudy  # It imports torch.
 
-    options = RunOptions(**run)
-    choices = {"preset": preset, "models": models, "negatives": negatives, "noise": noise, "defenses": defenses}
-    study = DSTGANStudy(load(ratings), **choices, seed=seed, seeds=seeds, jobs=options.jobs)
-    return publish(study.run(options), options)
+    with RunOptions(**run) as options:
+        choices = {"preset": preset, "models": models, "negatives": negatives, "noise": noise, "defenses": defenses}
+        study = DSTGANStudy(load(ratings), **choices, seed=seed, seeds=seeds, room=options.room)
+        return publish(study.run(options), options)
 
 
 def reproduce_mdm_gansa(
@@ -94,11 +96,11 @@ def reproduce_mdm_gansa(
         trials, folds: of the search over that schedule. With 0 trials there is none.
         models, sizes, seeds, seed, run: as in `audit`.
     """
-    options = RunOptions(**run)
-    grid = {"models": models, "attacks": attacks, "sizes": sizes, "seeds": seeds}
-    tuning = {"schedule": schedule, "trials": trials, "folds": folds}
-    study = MDMGANSAStudy(load(ratings), preset, questions, protocols, seed, options.jobs, **grid, **tuning)
-    return publish(study.run(options), options)
+    with RunOptions(**run) as options:
+        grid = {"models": models, "attacks": attacks, "sizes": sizes, "seeds": seeds}
+        tuning = {"schedule": schedule, "trials": trials, "folds": folds}
+        study = MDMGANSAStudy(load(ratings), preset, questions, protocols, seed, options.room, **grid, **tuning)
+        return publish(study.run(options), options)
 
 
 def reproduce_mc_gsa(
@@ -116,7 +118,7 @@ def reproduce_mc_gsa(
         ratings: `Ratings`, or anything that `load` takes. Without criteria, only scenario S1 runs.
         models, attacks: as for `audit`. The model supplies the members' scores.
         seeds, seed: how often to repeat all the folds, and the first seed.
-        settings: `out`, `force`, `jobs`, `device` and `progress`, as for `audit`, and these lists and choices:
+        settings: `out`, `force`, `jobs`, `scheduler`, `device` and `progress`, as for `audit`, and these:
             scenarios: "S1" (overall rating), "S2" (each criterion), "S3" (aggregation function).
             rules: "mup-usr", "mup-dr", "mup-nnz", "mup-sum"; `neutral_is_low` counts mid-scale ratings as low.
             lengths: list lengths, which are also the numbers of targets.
@@ -127,5 +129,6 @@ def reproduce_mc_gsa(
             weighting: count each group by its real "users", or all "groups" alike.
     """
     run = {field.name: settings.pop(field.name) for field in dataclasses.fields(RunOptions) if field.name in settings}
-    options, ratings = RunOptions(**run), load(with_demo_criteria(ratings))
-    return publish(run_mc_gsa(ratings, models, attacks, seed, seeds, settings, options), options)
+    ratings = load(with_demo_criteria(ratings))
+    with RunOptions(**run) as options:
+        return publish(run_mc_gsa(ratings, models, attacks, seed, seeds, settings, options), options)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recproof.data import Injected, load
-from recproof.experiments.grid import RunOptions
+from recproof.experiments.options import RunOptions
 from recproof.experiments.results import Result, read_result
 from recproof.experiments.saved_fakes import write_fakes
 from recproof.ops import resolve_device

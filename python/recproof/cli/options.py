@@ -59,9 +59,17 @@ def run_options(
     force: Force = False,
     device: Device = "auto",
     jobs: Annotated[int, typer.Option(help="Processes, which divide the cores among them.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")] = None,
 ) -> dict[str, Any]:
     """The keywords of `RunOptions`."""
-    return {"out": out, "force": force, "device": device, "jobs": jobs, "progress": ProgressBars()}
+    return {
+        "out": out,
+        "force": force,
+        "device": device,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "progress": ProgressBars(),
+    }
 
 
 def shared(**groups: Callable[..., Any]) -> Callable[[Callable[..., T]], Callable[..., T]]:

@@ -16,8 +16,10 @@ from recproof.defenses import DEFENSES
 from recproof.errors import InputError
 from recproof.experiments.audit_detection import Detection
 from recproof.experiments.audit_methods import Methods
+from recproof.experiments.cells import Cell, Shared
 from recproof.experiments.detection import clean_controls
-from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, describe, seed_range
+from recproof.experiments.grid import Grid, describe, seed_range
+from recproof.experiments.options import RunOptions
 from recproof.experiments.results import Result
 from recproof.experiments.trial import Protocol, Trial
 from recproof.protocols import Attack, Detector, Intent, Model

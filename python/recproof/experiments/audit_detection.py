@@ -9,9 +9,10 @@ import numpy as np
 from recproof.data import Injected, Ratings
 from recproof.detectors import DETECTORS
 from recproof.errors import InputError
+from recproof.experiments.cells import Shared
 from recproof.experiments.detection import PROTOCOLS, UNLABELED, Halves, examine, known_campaign
-from recproof.experiments.grid import Shared, describe
-from recproof.experiments.resources import admit
+from recproof.experiments.grid import describe
+from recproof.experiments.resources import Room, admit
 from recproof.experiments.trial import Trial
 from recproof.protocols import Attack, Defense, Model
 
@@ -25,7 +26,7 @@ class Detection:
         detectors: Any,
         protocols: str | Sequence[str] = "new",
         removal: bool = True,
-        jobs: int = 1,
+        room: Room | None = None,
     ) -> None:
         self.detectors, self.removal = DETECTORS.resolve_all(detectors), bool(removal)
         asked = [protocols] if isinstance(protocols, str) else list(protocols)
@@ -33,7 +34,7 @@ class Detection:
             raise InputError(f"the detectors' protocols are {', '.join(PROTOCOLS)}, not {protocols!r}")
         self.protocols = [name for name in PROTOCOLS if name in asked]
         for label, detector in self.detectors.items():
-            admit(ratings, {f"the detector {label}": detector}, jobs)
+            admit(ratings, {f"the detector {label}": detector}, room)
         self.described = {label: describe(detector) for label, detector in self.detectors.items()}
         self.settings = {"detectors": self.described, "protocols": self.protocols, "removal": self.removal}
 

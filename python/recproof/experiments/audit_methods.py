@@ -8,7 +8,7 @@ from recproof.attacks import ATTACKS
 from recproof.data import Ratings
 from recproof.defenses import DEFENSES
 from recproof.errors import InputError
-from recproof.experiments.resources import admit
+from recproof.experiments.resources import Room, admit
 from recproof.foreign import ForeignAttack
 from recproof.models import MODELS
 from recproof.protocols import Attack, Defense, Intent, Method, Model
@@ -28,7 +28,7 @@ class Methods(NamedTuple):
 
 
 def choose_methods(
-    ratings: Ratings, models: Any, attacks: Any, defenses: Any, intent: Intent | None, jobs: int
+    ratings: Ratings, models: Any, attacks: Any, defenses: Any, intent: Intent | None, room: Room
 ) -> Methods:
     """Resolve the methods and refuse any combination that cannot run. A default attack is left out instead."""
     default_model = "popularity" if ratings.scale.implicit else "svd"
@@ -40,7 +40,7 @@ def choose_methods(
         for (model_label, model), (label, defense) in itertools.product(chosen.models.items(), chosen.defenses.items())
     ]
     for victim in victims:
-        admit(ratings, victim, jobs)
+        admit(ratings, victim, room)
     for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
         if intent is not None and intent != attack.intent:
             attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
@@ -50,7 +50,7 @@ def choose_methods(
             _check_nuke(ratings, chosen.models)
         try:
             for victim in victims:
-                admit(ratings, {f"the attack {label}": attack} | victim, jobs)
+                admit(ratings, {f"the attack {label}": attack} | victim, room)
             chosen.attacks[label] = attack
         except InputError as error:
             if attacks is not None or label in CONTROLS:

@@ -12,9 +12,11 @@ from recproof import ops
 from recproof.data import Ratings, Scale, split
 from recproof.defenses import DEFENSES
 from recproof.errors import InputError
-from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, derive_seed, describe, seed_range
+from recproof.experiments.cells import Cell, Shared
+from recproof.experiments.grid import Grid, derive_seed, describe, seed_range
 from recproof.experiments.noise import DEFAULT_DEFENSES, NoiseStudy
-from recproof.experiments.resources import admit
+from recproof.experiments.options import RunOptions
+from recproof.experiments.resources import Room, admit
 from recproof.experiments.results import Result
 from recproof.metrics import Ranker, ranking_accuracy, rating_error
 from recproof.metrics.sampled import sampled_top
@@ -63,7 +65,7 @@ class DSTGANStudy:
         defenses: Any,
         seed: int,
         seeds: int | None,
-        jobs: int,
+        room: Room,
     ) -> None:
         if preset not in PRESETS:
             raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
@@ -80,11 +82,11 @@ class DSTGANStudy:
         self.seeds = seed_range(seed, chosen.seeds if seeds is None else seeds)
         self.evidence = DEFENSES.create("confidence-weights")
         for label, model in self.models.items():
-            admit(ratings, {label: model} | ({"its confidence": self.evidence} if _needs_evidence(model) else {}), jobs)
+            admit(ratings, {label: model} | ({"its confidence": self.evidence} if _needs_evidence(model) else {}), room)
         study = chosen.noise if defenses is None else chosen.noise | {"defenses": defenses}
         self.noise = None
         if noise and valued:
-            self.noise = NoiseStudy(ratings, **study, seed=seed, seeds=len(self.seeds), jobs=jobs)
+            self.noise = NoiseStudy(ratings, **study, seed=seed, seeds=len(self.seeds), room=room)
 
     def run(self, options: RunOptions) -> Result:
         described = {label: describe(model) for label, model in self.models.items()}

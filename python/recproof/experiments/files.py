@@ -1,10 +1,12 @@
 """Files that appear whole or not at all, and tables that a spreadsheet opens safely."""
 
+import fcntl
 import json
 import os
+import threading
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +17,87 @@ from recproof.data import Ratings
 from recproof.data.spreadsheet import escape
 from recproof.errors import InputError
 
+_LOCK, _PARTIALS = ".lock", f".*.{'?' * 32}.partial"
+_claimed = threading.local()
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create the folder {folder}: {error.strerror}") from error
+    if not os.access(folder, os.R_OK | os.W_OK):
+        raise InputError(f"cannot write to the folder {folder}")
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear what a killed one left half written. A thread may claim it again."""
+    make_folder(folder)
+    mine, lock = vars(_claimed).setdefault("locks", set()), folder.resolve() / _LOCK
+    if lock in mine:
+        yield
+        return
+    with _writing(lock):
+        file = lock.open("ab")  # Open for writing, as a lock on NFS must be.
+    with file:
+        with _writing(lock):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another run is using {folder}; wait for it, or choose another folder") from None
+            for pattern in (_PARTIALS, f"cells/{_PARTIALS}"):
+                for partial in folder.glob(pattern):
+                    partial.unlink(missing_ok=True)
+        mine.add(lock)
+        try:
+            yield
+        finally:
+            mine.remove(lock)
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do it if a forked child still has the file.
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which then replaces `path` in one step. It creates the folder."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
-            with partial.open("rb") as file:
-                os.fsync(file.fileno())
+            _sync(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(text.encode())
+
+
+def write_texts(texts: Mapping[Path, str], remove: Sequence[Path] = ()) -> None:
+    """Replace these files in order, but only once all are on the disk, so that a full one costs none of the old."""
+    with ExitStack() as stack:
+        for path, text in reversed(list(texts.items())):
+            partial = stack.enter_context(replacing(path))
+            partial.write_bytes(text.encode())
+            _sync(partial)
+        for path in remove:
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def check_output(path: Path, ratings: Ratings | None, force: bool, also_read: Any = None) -> None:

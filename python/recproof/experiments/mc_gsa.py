@@ -13,9 +13,11 @@ from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings, fold_labels
 from recproof.data.criteria import filled_criteria
 from recproof.errors import InputError
-from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, derive_seed, describe, seed_range
+from recproof.experiments.cells import Cell, Shared
+from recproof.experiments.grid import Grid, derive_seed, describe, seed_range
 from recproof.experiments.mc_gsa_fold import AXES, MEASURES, METRICS, NON_TARGETS, Design, Fold
-from recproof.experiments.resources import admit, check_memory
+from recproof.experiments.options import RunOptions
+from recproof.experiments.resources import Room, admit, check_memory
 from recproof.experiments.results import Result
 from recproof.groups.forming import share_of
 from recproof.groups.scenarios import Scenario, views
@@ -37,7 +39,7 @@ def run_mc_gsa(
         settings = {"scenarios": ("S1",)} | settings
     design = Design(**settings)
     models, attacks, repeats = MODELS.resolve_all(models), ATTACKS.resolve_all(attacks), seed_range(seed, seeds)
-    _admit(ratings, models, attacks, design, options.jobs)
+    _admit(ratings, models, attacks, design, options.room)
     methods = {
         "models": {label: describe(model) for label, model in models.items()},
         "attacks": {label: describe(attack) for label, attack in attacks.items()},
@@ -108,7 +110,7 @@ def _cell(
     return np.mean([part.run(attacks) for part in folds], axis=0)
 
 
-def _admit(ratings: Ratings, models: dict[str, Model], attacks: dict[str, Attack], design: Design, jobs: int) -> None:
+def _admit(ratings: Ratings, models: dict[str, Model], attacks: dict[str, Attack], design: Design, room: Room) -> None:
     """Refuse, before any work, what some cell would."""
     users, items = ratings.shape
     if not 2 <= design.folds <= users:
@@ -123,8 +125,8 @@ def _admit(ratings: Ratings, models: dict[str, Model], attacks: dict[str, Attack
     for (label, model), scenario in product(models.items(), design.scenarios):
         try:
             for view in views(ratings, scenario, model):
-                admit(view.ratings, {label: view.model} | attacks, jobs)
+                admit(view.ratings, {label: view.model} | attacks, room)
         except InputError as error:
             raise InputError(f"cannot run {label} in scenario {scenario}: {error}") from None
     layers = 4 + ("S3" in design.scenarios) * (2 + len(ratings.criteria))
-    check_memory("every user's score for every item", int(4 * layers * users * (1 + max(design.sizes)) * items), jobs)
+    check_memory("every user's score for every item", int(4 * layers * users * (1 + max(design.sizes)) * items), room)

@@ -14,8 +14,10 @@ from recproof.experiments.audit import Audit
 from recproof.experiments.audit_detection import Detection
 from recproof.experiments.audit_methods import CONTROLS, choose_methods
 from recproof.experiments.flawed_protocol import AuditWithFlawedProtocol
-from recproof.experiments.grid import Grid, RunOptions
+from recproof.experiments.grid import Grid
 from recproof.experiments.mdm_search import Search
+from recproof.experiments.options import RunOptions
+from recproof.experiments.resources import Room
 from recproof.experiments.results import Result
 from recproof.experiments.trial import Protocol
 from recproof.models import MODELS
@@ -82,7 +84,7 @@ class MDMGANSAStudy:
     """
 
     def __init__(
-        self, ratings: Ratings, preset: str, questions: Any, protocols: Any, seed: int, jobs: int, **choices: Any
+        self, ratings: Ratings, preset: str, questions: Any, protocols: Any, seed: int, room: Room, **choices: Any
     ) -> None:
         if preset not in PRESETS:
             raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
@@ -92,15 +94,15 @@ class MDMGANSAStudy:
         plan = self.plan = PRESETS[preset]._replace(**{k: value for k, value in choices.items() if value is not None})
         if np.shape(plan.schedule) != (len(SCHEDULE),):
             raise InputError(f"a schedule is four numbers ({', '.join(SCHEDULE)}), not {plan.schedule!r}")
-        self.ratings, self.seed, self.jobs = ratings, seed, jobs
+        self.ratings, self.seed, self.room = ratings, seed, room
         models = MODELS.resolve_all(plan.models)
         probes = {label: models[label] for label in PROBES if label in models} or _first(models)
         attacks = self._attacks(plan.attacks if asked & {2, 3} else [], *[ORIGINAL] * (4 in asked), MAIN)
         if asked & {2, 3, 4}:
             attacks |= self._attacks([], *CONTROLS)
-        detection = Detection(ratings, DETECTORS, protocols, False, jobs) if asked & {3, 4} else None
+        detection = Detection(ratings, DETECTORS, protocols, False, room) if asked & {3, 4} else None
         known = (
-            Detection(ratings, DETECTORS, "known", False, jobs)
+            Detection(ratings, DETECTORS, "known", False, room)
             if detection and "known" in detection.protocols
             else None
         )
@@ -178,7 +180,7 @@ class MDMGANSAStudy:
         return attacks
 
     def _audit(self, models: Any, attacks: Any, sizes: Any, detection: Detection | None = None) -> Audit:
-        methods = choose_methods(self.ratings, models, attacks, "none", None, self.jobs)
+        methods = choose_methods(self.ratings, models, attacks, "none", None, self.room)
         if any(attack.intent != "push" for attack in methods.attacks.values()):
             raise InputError("the paper compares attacks that push; use audit for a nuke")
         return AuditWithFlawedProtocol(

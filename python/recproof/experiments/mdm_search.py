@@ -11,7 +11,8 @@ import pandas as pd
 from recproof.data import Ratings
 from recproof.data.splits import fold_labels
 from recproof.errors import InputError
-from recproof.experiments.grid import Cell, Grid, Shared, derive_seed, describe
+from recproof.experiments.cells import Cell, Shared
+from recproof.experiments.grid import Grid, derive_seed, describe
 from recproof.experiments.targets import push_targets
 from recproof.experiments.trial import Protocol, Trial
 from recproof.protocols import Attack, Defense, Model

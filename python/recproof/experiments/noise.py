@@ -14,8 +14,10 @@ from recproof.data.noise import NOISE_KINDS, Corrupted, check_noise, corrupt
 from recproof.defenses import DEFENSES
 from recproof.defenses.denoiser import Judgment, judge
 from recproof.errors import InputError
-from recproof.experiments.grid import Cell, Grid, RunOptions, Shared, derive_seed, describe, seed_range
-from recproof.experiments.resources import admit
+from recproof.experiments.cells import Cell, Shared
+from recproof.experiments.grid import Grid, derive_seed, describe, seed_range
+from recproof.experiments.options import RunOptions
+from recproof.experiments.resources import Room, admit
 from recproof.experiments.results import Result
 from recproof.experiments.trial import Protocol, Trial
 from recproof.metrics import Ranker, ranking_accuracy, rating_error
@@ -64,7 +66,7 @@ class NoiseStudy:
         model: Any = "svd",
         seed: int = 0,
         seeds: int = 5,
-        jobs: int = 1,
+        room: Room | None = None,
     ) -> None:
         self.ratings, self.seeds, self.model = ratings, seed_range(seed, seeds), MODELS.resolve(model)
         chosen = DEFENSES.resolve_all(DEFAULT_DEFENSES if defenses is None else defenses)
@@ -78,11 +80,11 @@ class NoiseStudy:
         for kind in self.kinds:
             if kind.partition("(")[0] in ATTACKS.entries or ":" in kind:
                 self.attacks[kind] = ATTACKS.resolve(kind)
-                admit(ratings, {f"the attack {kind}": self.attacks[kind]}, jobs)
+                admit(ratings, {f"the attack {kind}": self.attacks[kind]}, room)
             else:
                 check_noise(ratings, kind, 0)
         for label, defense in ({"none": Defense()} | self.defenses).items():
-            admit(ratings, {MODELS.label(self.model): self.model, f"the defense {label}": defense}, jobs)
+            admit(ratings, {MODELS.label(self.model): self.model, f"the defense {label}": defense}, room)
         self.settings = {
             "kinds": self.kinds,
             "rates": self.rates,

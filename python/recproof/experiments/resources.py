@@ -1,8 +1,10 @@
-"""What this machine offers a run."""
+"""What a machine offers a run, and whether a piece of work fits in it."""
 
+import logging
 import os
 import resource
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from recproof.data import Ratings
@@ -10,7 +12,10 @@ from recproof.errors import InputError
 from recproof.protocols import Method
 
 _BYTES_PER_RATING = 80  # The data, its split, a poisoned copy and the ranker's index, with their temporaries.
+_WORTH_SAYING = 10**9
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+log = logging.getLogger(__name__)
 
 
 def thread_budget() -> int:
@@ -21,26 +26,55 @@ def thread_budget() -> int:
     return int(wanted) if wanted.isdigit() and int(wanted) else joblib.cpu_count()
 
 
-def memory_limit() -> int:
-    """The least of the machine's memory, its container's limit and this process's address-space limit, in bytes."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+@dataclass
+class Room:
+    """The bytes that each of `jobs` processes may take: on the host, and on the GPU if the run uses one."""
+
+    host: int
+    card: int | None = None
+    jobs: int = 1
+    announced: set[str] = field(default_factory=set)
+
+
+def local_room(jobs: int = 1, device: str = "cpu") -> Room:
+    """What this process has left under the machine's memory, its container's limit and its address-space limit."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    mapped, resident = (int(pages) * page for pages in Path("/proc/self/statm").read_text().split()[:2])
     texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
-    return min(limit for limit in limits + [int(text) for text in texts if text.isdigit()] if limit > 0)
+    physical = min([os.sysconf("SC_PHYS_PAGES") * page, *(int(text) for text in texts if text.isdigit())])
+    host, card = (physical - resident) // jobs, None
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+        host = min(host, addresses - mapped)
+    if device == "cuda":
+        import torch
+
+        card = torch.cuda.get_device_properties().total_memory // jobs
+    return Room(max(host, 0), card, jobs)
 
 
-def check_memory(what: str, needed: int, jobs: int = 1) -> None:
-    """Refuse `jobs` copies at once of work that peaks at `needed` bytes, if they cannot fit."""
-    if needed * jobs > (limit := memory_limit()):
-        where, remedy = (f" in each of {jobs} jobs", "fewer jobs") if jobs > 1 else ("", "another method")
-        raise InputError(
-            f"{what} needs about {needed / 1e9:,.1f} GB{where}, and the limit here is {limit / 1e9:,.1f} GB;"
-            f" use {remedy} or a subset of the data"
-        )
+def check_memory(what: str, needed: int, room: Room | None = None, on_card: int = 0) -> None:
+    """Refuse work that peaks at `needed` bytes, `on_card` of which go to the GPU if there is one, if it cannot fit."""
+    room = room or local_room()
+    for place, wanted, free in (("", needed, room.host), (" on the GPU", on_card, room.card)):
+        if free is not None and wanted > free:
+            where, remedy = (
+                (f" for each of {room.jobs} jobs", "fewer jobs") if room.jobs > 1 else ("", "another method")
+            )
+            raise InputError(
+                f"{what} needs about {wanted / 1e9:,.1f} GB{place}, and there is room for {free / 1e9:,.1f} GB{where};"
+                f" use {remedy} or a subset of the data"
+            )
 
 
-def admit(ratings: Ratings, methods: Mapping[str, Method], jobs: int = 1) -> None:
-    """Refuse methods, by label, that cannot work on the data or cannot fit in memory together."""
+def admit(ratings: Ratings, methods: Mapping[str, Method], room: Room | None = None) -> None:
+    """Refuse methods, by label, that cannot work on the data or cannot fit in memory together. Log the large ones."""
+    room = room or local_room()
     for method in methods.values():
         method.check(ratings)
-    needed = sum(method.memory(*ratings.shape, ratings.nnz) for method in methods.values())
-    check_memory(" with ".join(methods), needed + _BYTES_PER_RATING * ratings.nnz, jobs)
+    needs = {label: method.memory(*ratings.shape, ratings.nnz) for label, method in methods.items()}
+    on_card = sum(needs[label] for label, method in methods.items() if method.uses_gpu)
+    check_memory(" with ".join(methods), sum(needs.values()) + _BYTES_PER_RATING * ratings.nnz, room, on_card)
+    for label, needed in needs.items():
+        if needed >= _WORTH_SAYING and label not in room.announced:
+            room.announced.add(label)
+            log.info("%s will take up to %.1f GB", label, needed / 1e9)

@@ -1,11 +1,9 @@
 """The result of an experiment, and the folder that holds it."""
 
-import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from recproof.errors import InputError
-from recproof.experiments.files import read_csv, to_csv, to_json, write_text
+from recproof.experiments.files import claim, read_csv, to_csv, to_json, write_texts
 from recproof.metrics.intervals import mean_interval
 
 FORMAT = 1
@@ -87,18 +85,15 @@ class Result:
             name: {"sha256": _sha256(texts[name].encode()), "columns": dict(table.dtypes.astype(str))}
             for name, table in tables.items()
         }
-        with _locked(folder):
+        # The manifest goes first: it claims the folder for these settings, and its digests expose a cut-off save.
+        texts = {MANIFEST: to_json(self.manifest | {"files": files}, indent=2) + "\n"} | texts
+        with claim(folder):
             check_folder(folder, self.manifest, self.source, force, list(tables))
-            for path in _saved_tables(folder):
-                if path.name not in tables and not (self.source and self.source == path.resolve()):
-                    path.unlink()
-            # The manifest goes first: it claims the folder for these settings, and its digests expose a cut-off save.
-            write_text(folder / MANIFEST, to_json(self.manifest | {"files": files}, indent=2) + "\n")
-            (folder / REPORT).unlink(missing_ok=True)
-            for name, text in texts.items():
-                write_text(folder / name, text)
-            if self.render:
-                write_text(folder / REPORT, self.render(self))
+            texts |= {REPORT: self.render(self)} if self.render else {}
+            stale = [
+                path for path in _saved_tables(folder) if path.name not in tables and path.resolve() != self.source
+            ]
+            write_texts({folder / name: text for name, text in texts.items()}, remove=[folder / REPORT, *stale])
 
     def __repr__(self) -> str:
         return f"<Result of {self.manifest['experiment']} on {self.manifest['data']['name']}: {len(self.table)} rows>"
@@ -163,27 +158,6 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not the manifest of a recproof result") from error
     raise InputError(f"{path} has format {manifest['format']}, and this version of recproof reads format {FORMAT}")
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot create the folder {folder}: {error.strerror}") from error
-    if not os.access(folder, os.R_OK | os.W_OK):
-        raise InputError(f"cannot write to the folder {folder}")
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Two runs that save into one folder take turns, so the second sees the first one's manifest."""
-    make_folder(folder)
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _sha256(content: bytes) -> str:

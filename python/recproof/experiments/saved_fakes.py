@@ -11,8 +11,9 @@ import pandas as pd
 from recproof.data import Injected
 from recproof.errors import InputError
 from recproof.experiments.audit import Audit
+from recproof.experiments.cells import Shared
 from recproof.experiments.files import check_output, to_csv, write_text
-from recproof.experiments.grid import Grid, Shared, digest
+from recproof.experiments.grid import Grid, digest
 from recproof.experiments.large_csv import write_large_csv
 from recproof.experiments.results import Result
 from recproof.protocols import Attack
