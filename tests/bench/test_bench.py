@@ -1,9 +1,15 @@
+import os
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
 from recproof import bench, cli, ops
+from recproof.bench import timing
 from recproof.bench.setup import Setup
 from recproof.bench.timing import Case, contest
+from recproof.ops import _native
 
 
 def test_every_primitive_has_a_benchmark():
@@ -24,9 +30,38 @@ def test_a_wrong_result_is_never_timed(wrong):
         contest(Case("", lambda: wrong, {"peer": lambda: 1.0}, 0), "cpu", 0)
 
 
+def test_a_sampled_peer_is_scaled_up_and_a_row_passes_by_either_bar(monkeypatch):
+    def row(ours, peer, copy, sample=1):
+        case = Case("", lambda: 1.0, {"peer": lambda: 1.0}, 0, peer_sample=sample)
+        times = {case.ours: ours, case.peers["peer"]: peer}
+        monkeypatch.setattr(timing, "_time", lambda call, device: times.get(call, copy))
+        return contest(case, "cpu", 0)
+
+    assert [row(2, *times)["passes"] for times in [(4, 1), (3.9, 1.6), (3.9, 1.5)]] == [True, True, False]
+    scaled = row(2, 1, 0.5, sample=0.1)
+    assert (scaled["ratio"], scaled["over_copy"]) == (5, 4)
+
+
+def test_the_skewed_shapes_give_one_line_half_the_ratings():
+    setup = Setup()
+    assert 2 * setup.heavy_user[[0]].nnz == 2 * setup.heavy_item[:, [0]].nnz == setup.heavy_user.nnz
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("v3" not in _native.cpu_levels, reason="needs AVX2")
+def test_the_switches_hold_both_sides_to_one_level():
+    code = (
+        "import torch; from numpy._core._multiarray_umath import __cpu_features__ as has; from recproof.ops import"
+        " _native as n; print(n.cpu_level, n.cpu.thread_count(),"
+        " torch.backends.cpu.get_cpu_capability(), has['X86_V4'])"
+    )
+    found = subprocess.check_output([sys.executable, "-c", code], env=os.environ | bench.switches("v3", 1), text=True)
+    assert found.split() == ["v3", "1", "AVX2", "False"]
+
+
 def test_the_commands(tmp_path, capsys):
     assert cli.run(["bench", "top_k", "--tiny", "--device", "cpu", "--out", str(tmp_path / "bench.csv")]) == 0
     assert set(pd.read_csv(tmp_path / "bench.csv")["primitive"]) == {"top_k"}
-    assert cli.run(["bench", "nothing"]) == 2
+    assert cli.run(["bench", "nothing"]) == cli.run(["bench", "--shapes", "round"]) == 2
     assert cli.run(["doctor"]) == 0
     assert "CPU kernels in use" in capsys.readouterr().out

@@ -11,28 +11,39 @@ import torch
 from scipy.stats import rankdata
 
 from recproof import ops
-from recproof.bench.setup import Setup
+from recproof.bench.setup import Setup, Shape
 from recproof.bench.timing import Case
 
 CANDIDATES = 110
 PAIRWISE = ("borda", "copeland")
 SUMS = ("average", "additive", "multiplicative", "approval", "borda")
+ALL_ITEMS = tuple(name for name in ops.STRATEGIES if name not in PAIRWISE)
 
 
-def aggregate(setup: Setup) -> Iterator[Case]:
-    """The groups are the clusters of the ratings: a few large ones and many small."""
-    ratings = setup.ratings
-    yield from cases(setup, ratings, ops.kmeans(ratings, ratings.shape[0] // 10, seed=0)[0])
-    if setup.cuda:
-        ratings = setup.large[:32_768, :8192]
-        labels = np.arange(ratings.shape[0]) // 10
-        yield from cases(setup, ratings, np.random.default_rng(0).permutation(labels), short=PAIRWISE)
+def aggregate(setup: Setup, shape: Shape) -> Iterator[Case]:
+    """On ML-1M the groups are the clusters of the ratings: a few large ones and many small. Elsewhere they have ten
+    members, but for one with half of the users on the skewed shapes, and one strategy of each kind is timed.
+    """
+    if shape.name == "ml-1m":
+        yield from cases(setup, shape.matrix, ops.kmeans(shape.matrix, shape.matrix.shape[0] // 10, seed=0)[0])
+        return
+    ratings = shape.matrix[:32_768, :8192] if shape.name == "large" else shape.first_rows(8e6)
+    users = np.random.default_rng(0).permutation(ratings.shape[0])
+    labels = (users - len(users) // 2 * shape.name.startswith("heavy")).clip(0) // 10
+    if shape.name == "large":
+        yield from cases(setup, ratings, labels, short=PAIRWISE)
+    else:
+        yield from cases(setup, ratings, labels, ("average", "simple-count", "most-respected"), PAIRWISE)
 
 
 def cases(
-    setup: Setup, ratings: sp.csr_array, labels: np.ndarray, short: tuple[str, ...] = ops.STRATEGIES
+    setup: Setup,
+    ratings: sp.csr_array,
+    labels: np.ndarray,
+    long: tuple[str, ...] = ALL_ITEMS,
+    short: tuple[str, ...] = ops.STRATEGIES,
 ) -> Iterator[Case]:
-    """Every strategy on all items, Borda and Copeland aside, and those in `short` on a list of candidates."""
+    """The strategies in `long` on all items, and those in `short` on a list of candidates."""
     (users, items), count = ratings.shape, int(labels.max()) + 1
     # Multiples of 1/64 add exactly in float32, so that the peers pick the same most respected member.
     scores = setup.normal(users, items).add_(3.8).clamp_(1, 5).mul_(64).round_().div_(64)
@@ -45,7 +56,7 @@ def cases(
 
     for candidates in (None, shortlist):
         size, chosen = (items, None) if candidates is None else (len(candidates), setup.tensor(candidates))
-        for name in [name for name in ops.STRATEGIES if name not in PAIRWISE] if candidates is None else short:
+        for name in long if candidates is None else short:
             peers = setup.in_torch("torch", partial(on_torch.aggregate, name, scores, chosen))
             if name in SUMS:
                 peers["torch CSR"] = partial(with_product.aggregate, name, scores, chosen)

@@ -9,17 +9,20 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case
 
-
-def dst_confidence(setup: Setup) -> Iterator[Case]:
-    for _, matrix in setup.matrices("ratings", "sparse"):
-        yield _confidence_case(setup, matrix)
+# Sources x ratings. Masses have no pattern, so a shape only sets the size.
+MASSES = {"tiny": (2, 10), "ml-1m": (3, 1_000_000), "douban": (7, 20_001), "large": (3, 25_000_000)}
 
 
-def combine_evidence(setup: Setup) -> Iterator[Case]:
-    for sources, count in [(3, 1_000_000), (7, 20_001)] + [(3, 25_000_000)] * setup.cuda:
+def dst_confidence(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _confidence_case(setup, shape.matrix)
+
+
+def combine_evidence(setup: Setup, shape: Shape) -> Iterator[Case]:
+    if shape.name in MASSES:
+        sources, count = MASSES[shape.name]
         yield _combination_case(setup, sources, setup.size(count))
 
 

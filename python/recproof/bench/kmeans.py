@@ -9,22 +9,23 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case
 
 STEPS = 10
+CLUSTERS = {"tiny": 3, "douban": 13, "amazon": 20, "heavy-user": 7, "heavy-item": 33, "large": 256}
 
 
-def kmeans(setup: Setup) -> Iterator[Case]:
-    users = setup.ratings.shape[0]
-    yield _case(setup, setup.ratings, max(2, users // 100))
-    yield _case(setup, setup.ratings, users // 10)
-    yield _case(setup, setup.ratings, max(2, users // 100), seeded=True)
-    yield _case(setup, setup.wide, 13)
-    yield _case(setup, setup.sparse, 20)
+def kmeans(setup: Setup, shape: Shape) -> Iterator[Case]:
+    matrix, users = shape.matrix, shape.matrix.shape[0]
+    if shape.name in CLUSTERS:
+        yield _case(setup, matrix, min(CLUSTERS[shape.name], max(2, users // 8)))
+        return
+    yield _case(setup, matrix, max(2, users // 100))
+    yield _case(setup, matrix, users // 10)
+    yield _case(setup, matrix, max(2, users // 100), seeded=True)
     if setup.cuda:
-        yield _case(setup, setup.ratings, users // 10, seeded=True)
-        yield _case(setup, setup.large, setup.size(256))
+        yield _case(setup, matrix, users // 10, seeded=True)
 
 
 def random_rows(matrix: sp.csr_array, count: int) -> np.ndarray:

@@ -9,24 +9,23 @@ import torch
 from torch.nn.functional import linear, mse_loss
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case
 
 
-def masked_loss(setup: Setup) -> Iterator[Case]:
-    for batch in _batches(setup):
-        yield _loss_case(setup, batch, 0.0)
-        yield _loss_case(setup, batch, 0.1)
+def masked_loss(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _loss_case(setup, _batch(shape), 0.0)
+    yield _loss_case(setup, _batch(shape), 0.1)
 
 
-def masked_linear_loss(setup: Setup) -> Iterator[Case]:
-    for batch in _batches(setup):
-        yield _linear_case(setup, batch, 256)
-    yield _linear_case(setup, setup.ratings[:1000], 50)
+def masked_linear_loss(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _linear_case(setup, _batch(shape), 256 if shape.name in ("ml-1m", "douban", "large") else shape.width)
+    if shape.name == "ml-1m":
+        yield _linear_case(setup, shape.matrix[:1000], 50)
 
 
-def _batches(setup: Setup) -> list[sp.csr_array]:
-    return [setup.ratings[:128], setup.wide[:128], *([setup.large[:4096]] if setup.cuda else [])]
+def _batch(shape: Shape) -> sp.csr_array:
+    return shape.matrix[: {"large": 4096, "heavy-user": 32, "heavy-item": 1000}.get(shape.name, 128)]
 
 
 def _with_gradients(leaves: tuple[torch.Tensor, ...], forward: Callable[[], torch.Tensor]) -> tuple[Any, ...]:

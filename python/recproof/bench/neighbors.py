@@ -9,23 +9,33 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case, assert_agree, host
 
 K = 50
 MIN_OVERLAP = 3
+# Where every pair of users shares an item, the work grows with the square of their number.
+MOST_ROWS = {"amazon": 20_000, "heavy-item": 4000, "large": 20_000}
 
 
-def neighbors(setup: Setup) -> Iterator[Case]:
-    yield _neighbors_case(setup, setup.ratings, "cosine")
-    yield _neighbors_case(setup, setup.ratings, "pearson")
-    yield _neighbors_case(setup, setup.sparse if setup.cuda else setup.sparse[:20_000], "cosine")
+def neighbors(setup: Setup, shape: Shape) -> Iterator[Case]:
+    whole = setup.cuda and shape.name == "amazon"
+    matrix = shape.matrix if whole else shape.matrix[: MOST_ROWS.get(shape.name)]
+    yield _neighbors_case(setup, matrix, "cosine", _k(shape))
+    if shape.name in ("ml-1m", "douban"):
+        yield _neighbors_case(setup, matrix, "pearson", _k(shape))
 
 
-def knn_predict(setup: Setup) -> Iterator[Case]:
-    yield _predict_case(setup, setup.synthetic(1808, 1471, 50_000), "pearson", 1808)
-    yield _predict_case(setup, setup.ratings, "pearson", 8192 if setup.cuda else 256)
-    yield _predict_case(setup, setup.sparse, "pearson", 2048 if setup.cuda else 64)
+def knn_predict(setup: Setup, shape: Shape) -> Iterator[Case]:
+    if shape.name == "ml-1m":
+        yield _predict_case(setup, setup.synthetic(1808, 1471, 50_000), "pearson", K, 1808)
+    if shape.name != "large":
+        users = (8192 if shape.name == "ml-1m" else 2048) if setup.cuda else 64 if shape.name == "ml-1m" else 16
+        yield _predict_case(setup, shape.matrix, "pearson", _k(shape), users)
+
+
+def _k(shape: Shape) -> int:
+    return shape.k if shape.name in ("tiny", "heavy-user") else K
 
 
 def nearly_all_agree(ours: Any, theirs: Any) -> None:
@@ -40,7 +50,7 @@ class Products:
 
     def __init__(self, setup: Setup, matrix: sp.csr_array, metric: str, dense: bool) -> None:
         self.rows, self.metric, self.device = matrix.shape[0], metric, setup.device
-        self.step = max(64, (2**28 if setup.cuda else 2**21) // self.rows)
+        self.step = _step(setup, matrix)
         counts = np.diff(matrix.indptr)
         self.means = matrix.sum(axis=1, dtype=float) / np.maximum(counts, 1)
         self.centered = _like(matrix, matrix.data - self.means.repeat(counts))
@@ -64,6 +74,11 @@ class Products:
             yield found
 
 
+def _step(setup: Setup, matrix: sp.csr_array) -> int:
+    """The rows in a batch, whose dense form and similarities stay in a CPU's cache or fill a GPU."""
+    return max(64, (2**28 if setup.cuda else 2**21) // max(matrix.shape))
+
+
 def _like(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     return sp.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
 
@@ -83,23 +98,28 @@ def _torch_peers(
     return {name: partial(peer, Products(setup, matrix, metric, dense)) for name, dense in forms.items()}
 
 
-def _neighbors_case(setup: Setup, matrix: sp.csr_array, metric: str) -> Case:
+def _neighbors_case(setup: Setup, matrix: sp.csr_array, metric: str, k: int) -> Case:
+    """On the CPU, torch's dense products cost the same for each batch of rows, so they are timed on two batches."""
     rows = matrix.shape[0]
-    k = min(K, rows)
+    k, sample = min(k, rows), rows if setup.cuda else min(rows, 2 * _step(setup, matrix))
 
     def in_torch(products: Products) -> torch.Tensor:
-        return torch.cat([batch.T.contiguous().topk(k).values for batch in products.batches(rows)])
+        return torch.cat([batch.T.contiguous().topk(k).values for batch in products.batches(sample)])
 
-    peers = _torch_peers(setup, matrix, metric, in_torch)
-    if metric == "cosine" and not setup.cuda and matrix.nnz < 0.002 * rows * matrix.shape[1]:
-        peers = {"SciPy": partial(_sparse_products, _unit_rows(matrix), k)}
+    co_ratings = np.square(np.bincount(matrix.indices)).sum()
+    if metric == "cosine" and not setup.cuda and co_ratings < 0.004 * rows * (matrix.nnz + 20 * rows):
+        peers: dict[str, Callable[[], Any]] = {"SciPy": partial(_sparse_products, _unit_rows(matrix), k)}
+        sample = rows
+    else:
+        peers = _torch_peers(setup, matrix, metric, in_torch)
     return Case(
         f"{describe(matrix)}, {metric}, top {k}",
         partial(ops.neighbors, ops.CSR(matrix, setup.device), k, metric=metric),
         peers,
         sparse_bytes(matrix) + 12 * rows * k,
         # The peers keep zeros, which come before negative similarities.
-        lambda ours, theirs: assert_agree(ours[1].clamp(min=0), theirs.clip(min=0)),
+        lambda ours, theirs: assert_agree(ours[1][:sample].clamp(min=0), theirs.clip(min=0)),
+        sample / rows,
     )
 
 
@@ -113,14 +133,14 @@ def _sparse_products(unit: sp.csr_array, k: int) -> np.ndarray:
     return np.sort(best)[:, -2::-1].copy()  # the largest is the row itself
 
 
-def _predict_case(setup: Setup, matrix: sp.csr_array, metric: str, users: int) -> Case:
+def _predict_case(setup: Setup, matrix: sp.csr_array, metric: str, k: int, users: int) -> Case:
     users, flipped = min(users, matrix.shape[0]), matrix.tocsc()
-    crowded = np.flatnonzero(np.diff(flipped.indptr) > K)
+    crowded = np.flatnonzero(np.diff(flipped.indptr) > k)
     raters = setup.tensor(flipped.indices).long()
     spans = [slice(*flipped.indptr[item : item + 2]) for item in crowded]
 
     def peer(products: Products) -> Callable[[], torch.Tensor]:
-        """Two products serve the items with at most K raters. Each of the others takes a topk over its raters."""
+        """Two products serve the items with at most k raters. Each of the others takes a topk over its raters."""
         by_item, means = products.centered.T.tocsr(), setup.tensor(products.means).float()
         centered, ones = setup.torch_csr(by_item), setup.torch_csr(_like(by_item, np.ones(matrix.nnz)))
         deviations = centered.values()
@@ -131,7 +151,7 @@ def _predict_case(setup: Setup, matrix: sp.csr_array, metric: str, users: int) -
             # A similarity's bits and the rater's index make one key, so that ties go to the lower index.
             keys = weights.view(torch.int32).long() << 32 | torch.arange(matrix.shape[0], device=setup.device).flip(0)
             for item, span in zip(crowded, spans, strict=True):
-                best, places = keys[:, raters[span]].topk(K, sorted=False)
+                best, places = keys[:, raters[span]].topk(k, sorted=False)
                 chosen = (best >> 32).int().view(torch.float32)
                 sums[item], totals[item] = (chosen * deviations[span][places]).sum(1), chosen.sum(1)
             return (sums / totals).nan_to_num_(0).T
@@ -139,8 +159,8 @@ def _predict_case(setup: Setup, matrix: sp.csr_array, metric: str, users: int) -
         return lambda: torch.cat([shifts(batch) for batch in products.batches(users)]).add_(means[:users, None])
 
     return Case(
-        f"{describe(matrix)}, {metric}, k {K}, {users:,} users",
-        partial(ops.knn_predict, ops.CSR(matrix, setup.device), setup.tensor(np.arange(users)), k=K, metric=metric),
+        f"{describe(matrix)}, {metric}, k {k}, {users:,} users",
+        partial(ops.knn_predict, ops.CSR(matrix, setup.device), setup.tensor(np.arange(users)), k=k, metric=metric),
         {name: make() for name, make in _torch_peers(setup, matrix, metric, peer).items()},
         sparse_bytes(matrix) + 4 * users * matrix.shape[1],
         nearly_all_agree,

@@ -9,15 +9,17 @@ import torch
 from scipy import stats
 
 from recproof import ops
-from recproof.bench.setup import Setup
+from recproof.bench.setup import Setup, Shape
 from recproof.bench.timing import Case, host
 
 WEIGHTS = 0.4, 0.1, 0.3, 0.2
 LAPLACE, T5 = 0.5**0.5, 0.6**0.5  # the scales for unit variance
+# Noise has no pattern, so a shape only sets the size.
+SIZES = {"tiny": [(4, 8)], "ml-1m": [(128, 128), (32_768, 128)], "douban": [(1001, 77)], "large": [(524_288, 128)]}
 
 
-def mixture_noise(setup: Setup) -> Iterator[Case]:
-    for rows, cols in [(128, 128), (32_768, 128), (1001, 77)] + [(524_288, 128)] * setup.cuda:
+def mixture_noise(setup: Setup, shape: Shape) -> Iterator[Case]:
+    for rows, cols in SIZES.get(shape.name, []):
         yield _case(setup, (setup.size(rows), cols))
 
 

@@ -9,22 +9,23 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case, host
 
 
-def sample_pairs(setup: Setup) -> Iterator[Case]:
-    for _, matrix in setup.matrices("ratings", "sparse"):
-        yield _sampling_case(setup, matrix, 1)
-    yield _sampling_case(setup, setup.wide[:500], 4)
+def sample_pairs(setup: Setup, shape: Shape) -> Iterator[Case]:
+    if shape.name == "douban":
+        yield _sampling_case(setup, shape.matrix[:500], 4)
+    else:
+        yield _sampling_case(setup, shape.matrix, 1)
 
 
-def pair_dots(setup: Setup) -> Iterator[Case]:
-    return (_dots_case(setup, *batch) for batch in _batches(setup))
+def pair_dots(setup: Setup, shape: Shape) -> Iterator[Case]:
+    return (_dots_case(setup, *batch) for batch in _batches(setup, shape))
 
 
-def pair_spmm(setup: Setup) -> Iterator[Case]:
-    return (_spmm_case(setup, *batch) for batch in _batches(setup))
+def pair_spmm(setup: Setup, shape: Shape) -> Iterator[Case]:
+    return (_spmm_case(setup, *batch) for batch in _batches(setup, shape))
 
 
 def _sampling_case(setup: Setup, matrix: sp.csr_array, negatives: int) -> Case:
@@ -62,10 +63,10 @@ def _sampling_case(setup: Setup, matrix: sp.csr_array, negatives: int) -> Case:
     return Case(f"{describe(matrix)}, {negatives} per entry", ours, peers, least, check)
 
 
-def _batches(setup: Setup) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]]:
+def _batches(setup: Setup, shape: Shape) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]]:
     """Two tables, and the rows and columns of a training batch on them."""
-    sizes = [(setup.ratings, 200, 64), (setup.ratings, 16, 64), (setup.sparse, 16, 100)]
-    for matrix, batches, width in sizes + ([(setup.large, 16, 64)] if setup.cuda else []):
+    matrix, width = shape.matrix, 100 if shape.name == "amazon" else shape.width
+    for batches in [200, 16] if shape.name == "ml-1m" else [16]:
         rows, cols = (index[0].flatten() for index in ops.sample_pairs(matrix, batches=batches, seed=0))
         tables = setup.normal(matrix.shape[0], width), setup.normal(matrix.shape[1], width)
         yield *tables, setup.tensor(rows), setup.tensor(cols.clip(0))

@@ -10,27 +10,43 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case
 
 
-def spmm(setup: Setup) -> Iterator[Case]:
-    for _, matrix in setup.matrices("ratings", "sparse"):
+def spmm(setup: Setup, shape: Shape) -> Iterator[Case]:
+    matrix = shape.matrix
+    if shape.name in ("ml-1m", "amazon", "large"):
         graph = sp.block_array([[None, matrix], [matrix.T, None]], format="csr")
-        yield _spmm_case(setup, graph, 64, "graph")
-    yield _spmm_case(setup, setup.ratings, 100, "ratings")
-    yield _spmm_case(setup, setup.wide[:128], 256, "minibatch")
-    users, items = setup.sparse.shape
-    skewed = sp.vstack(
-        [sp.csr_array(np.ones((1, users), np.float32)), setup.sparse.T.tocsr()[: items // 8]], format="csr"
-    )
-    yield _spmm_case(setup, sp.csr_array(skewed), 64, "one full row")
+        yield _spmm_case(setup, graph, shape.width, "graph")
+    if shape.name != "large":
+        width = {"ml-1m": 100, "amazon": 17}.get(shape.name, shape.width)
+        yield _spmm_case(setup, matrix, width, "ratings")
+        yield _transposed_case(setup, matrix, width)
+    if shape.name == "douban":
+        yield _spmm_case(setup, matrix[:128], 256, "minibatch")
 
 
-def sampled_linear(setup: Setup) -> Iterator[Case]:
-    for _, matrix in setup.matrices("ratings", "sparse"):
-        yield _sampled_case(setup, matrix, 64)
-    yield _sampled_case(setup, setup.wide[:128], 250)
+def sampled_linear(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _sampled_case(setup, shape.matrix, shape.width)
+    if shape.name == "douban":
+        yield _sampled_case(setup, shape.matrix[:128], 250)
+
+
+def _used(matrix: sp.csr_array) -> int:
+    """How many columns store something."""
+    return np.count_nonzero(np.bincount(matrix.indices))
+
+
+def _transposed_case(setup: Setup, matrix: sp.csr_array, width: int) -> Case:
+    """The gradient of a product's dense side. No one gets the transpose ready-made."""
+    dense, flipped = setup.normal(matrix.shape[0], width), setup.torch_csr(matrix).t()
+    peers: dict[str, Callable[[], Any]] = {"torch CSC": partial(torch.mm, flipped, dense)}
+    if not setup.cuda:
+        peers["SciPy"] = partial(matrix.T.__matmul__, dense.numpy())
+    ours = partial(ops.spmm, ops.CSR(matrix, setup.device), dense, transpose=True)
+    least = sparse_bytes(matrix) + 4 * width * sum(matrix.shape)
+    return Case(f"transposed, {describe(matrix)}, width {width}", ours, peers, least)
 
 
 def _spmm_case(setup: Setup, matrix: sp.csr_array, width: int, name: str) -> Case:
@@ -42,7 +58,7 @@ def _spmm_case(setup: Setup, matrix: sp.csr_array, width: int, name: str) -> Cas
         on_card = import_module("cupyx.scipy.sparse").csr_matrix(sp.csr_matrix(matrix))
         peers["CuPy"] = partial(on_card.__matmul__, setup.cupy.asfortranarray(setup.cupy.asarray(dense)))
     ours = partial(ops.spmm, ops.CSR(matrix, setup.device), dense)
-    least = sparse_bytes(matrix) + 4 * width * (matrix.shape[0] + len(np.unique(matrix.indices[:2_000_000])))
+    least = sparse_bytes(matrix) + 4 * width * (matrix.shape[0] + _used(matrix))
     return Case(f"{name}, {describe(matrix)}, width {width}", ours, peers, least)
 
 
@@ -60,7 +76,8 @@ def _sampled_case(setup: Setup, matrix: sp.csr_array, width: int) -> Case:
     peers: dict[str, Callable[[], Any]] = {"torch sampled_addmm": sampled}
     if setup.cuda:
         peers |= setup.in_torch("torch gather", lambda: (hidden[rows] * weight[cols]).sum(1) + bias[cols])
-    if matrix.shape[0] * matrix.shape[1] < 1e8:
+    if matrix.shape[0] * matrix.shape[1] < 3e7:
         peers["torch dense"] = lambda: torch.addmm(bias, hidden, weight.T)[rows, cols]
     ours = partial(ops.sampled_linear, hidden, weight, bias, ops.CSR(matrix, setup.device))
-    return Case(f"{describe(matrix)}, width {width}", ours, peers, sparse_bytes(matrix) + hidden.nbytes + weight.nbytes)
+    least = sparse_bytes(matrix) + hidden.nbytes + 4 * (width + 1) * _used(matrix)
+    return Case(f"{describe(matrix)}, width {width}", ours, peers, least)

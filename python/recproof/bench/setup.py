@@ -2,10 +2,10 @@
 
 import importlib.util
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,13 +14,38 @@ import torch
 from recproof.data import Ratings, demo, split
 
 
+class Shape(NamedTuple):
+    """A kind of input: its ratings, and the width of dense rows and the length of lists that go with them."""
+
+    name: str
+    matrix: sp.csr_array
+    width: int
+    k: int
+
+    def first_rows(self, cells: float) -> sp.csr_array:
+        """As many rows as make this many cells, for the primitives that take a value per cell."""
+        return self.matrix[: max(1, int(cells // self.matrix.shape[1]))]
+
+
+# The attribute of `Setup` that holds each shape's ratings, its width and its k.
+_SHAPES = {
+    "tiny": ("small", 8, 3),
+    "ml-1m": ("ratings", 64, 10),
+    "douban": ("wide", 100, 50),
+    "amazon": ("sparse", 64, 7),
+    "heavy-user": ("heavy_user", 33, 21),
+    "heavy-item": ("heavy_item", 50, 1),
+    "large": ("large", 64, 10),
+}
+
+
 @dataclass
 class Setup:
     device: str = "cpu"
     data: Ratings | None = None  # 90% of it replaces the synthetic matrix of MovieLens 1M's shape
     tiny: bool = False  # shrink every input, to try the benchmark out
     compiled: bool = False  # add torch.compile of the torch peers
-    seconds: float = 0.3
+    seconds: float = 0.05  # for each side of each case
 
     @property
     def cuda(self) -> bool:
@@ -34,6 +59,14 @@ class Setup:
             return demo(self.size(users), self.size(items)).matrix
         return demo(users, items, ratings).matrix
 
+    def shape(self, name: str) -> Shape:
+        ratings, width, k = _SHAPES[name]
+        return Shape(name, getattr(self, ratings), width, k)
+
+    @cached_property
+    def small(self) -> sp.csr_array:
+        return demo(30, 20).matrix
+
     @cached_property
     def ratings(self) -> sp.csr_array:
         return self.synthetic(6040, 3706, 900_000) if self.data is None else split(self.data, 0.1)[0].matrix
@@ -45,18 +78,24 @@ class Setup:
 
     @cached_property
     def sparse(self) -> sp.csr_array:
+        """Amazon's shape."""
         return self.synthetic(150_000, 60_000, 1_200_000)
+
+    @cached_property
+    def heavy_user(self) -> sp.csr_array:
+        """The first user has rated every item, which makes half of the ratings."""
+        others = self.synthetic(4000, 100_000, 100_000)
+        everything = np.random.default_rng(0).integers(1, 6, (1, others.shape[1])).astype(np.float32)
+        return sp.vstack([sp.csr_array(everything), others], format="csr")
+
+    @cached_property
+    def heavy_item(self) -> sp.csr_array:
+        return self.heavy_user.T.tocsr()
 
     @cached_property
     def large(self) -> sp.csr_array:
         """Several times a GPU's cache."""
         return self.synthetic(160_000, 60_000, 25_000_000)
-
-    def matrices(self, *names: str) -> Iterator[tuple[str, sp.csr_array]]:
-        """These matrices, and `large` on a GPU, each with a description."""
-        for name in [*names, "large"] if self.cuda else names:
-            matrix = getattr(self, name)
-            yield describe(matrix), matrix
 
     def normal(self, *shape: int, grad: bool = False) -> torch.Tensor:
         generator = torch.Generator(self.device).manual_seed(sum(shape))

@@ -39,29 +39,56 @@ class Case:
     peers: dict[str, Callable[[], Any]]
     least_bytes: int  # the inputs read once and the outputs written once
     check: Callable[[Any, Any], None] = assert_agree  # takes our result and a peer's
+    peer_sample: float = 1  # the share of the work that the peers do, in which their time is linear
 
 
 def contest(case: Case, device: str, seconds: float) -> dict[str, Any]:
-    """Check each peer's result against ours, then time all in turn, for about `seconds` each, and take medians."""
+    """Check each peer's result against ours, then time all in turn, for about `seconds` each, and take medians.
+
+    A copy that reads and writes `least_bytes` in all takes its turn too. A row passes at twice the speed of its fastest
+    peer, or within 1.3 times that copy's time.
+    """
     ours = case.ours()
     for peer in case.peers.values():
         case.check(ours, peer())
     del ours
-    calls = {"recproof": case.ours} | case.peers
+    source = torch.ones(case.least_bytes // 8, device=device)
+    calls = {"recproof": case.ours, "copy": functools.partial(source.clone().copy_, source)} | case.peers
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            # The first call of a turn warms up, unless it is so long that this cannot matter.
-            first = _time(call, device)
-            deadline = time.perf_counter() + seconds / ROUNDS
-            samples[name].append(first if first > seconds else _time(call, device))
-            while first <= seconds and time.perf_counter() < deadline:
-                samples[name].append(_time(call, device))
+            samples[name] += _turn(call, device, seconds)
+        # A peer that takes long and is far behind another gets no more turns.
+        fastest = min(min(samples[name]) for name in case.peers)
+        behind = [name for name in case.peers if min(samples[name]) > max(seconds, 1.5 * fastest)]
+        calls = {name: call for name, call in calls.items() if name not in behind}
     times = {name: 1e3 * statistics.median(taken) for name, taken in samples.items()}
-    ms = times.pop("recproof")
-    best = min(times, key=times.__getitem__)
-    row = {"input": case.input, "ms": ms, "peer": best, "peer_ms": times[best], "ratio": times[best] / ms}
-    return row | {"gb_per_s": case.least_bytes / ms / 1e6, "peers": times}
+    ms, copy_ms = times.pop("recproof"), times.pop("copy")
+    peers = {name: taken / case.peer_sample for name, taken in times.items()}
+    best = min(peers, key=peers.__getitem__)
+    return {
+        "input": case.input,
+        "ms": ms,
+        "peer": best,
+        "peer_ms": peers[best],
+        "ratio": peers[best] / ms,
+        "peer_sample": case.peer_sample,
+        "copy_ms": copy_ms,
+        "over_copy": ms / copy_ms,
+        "passes": peers[best] >= 2 * ms or ms <= 1.3 * copy_ms,
+        "gb_per_s": case.least_bytes / ms / 1e6,
+        "peers": peers,
+    }
+
+
+def _turn(call: Callable[[], Any], device: str, seconds: float) -> list[float]:
+    """One round's times. The first call warms up, unless it is so long that this cannot matter."""
+    if (first := _time(call, device)) > seconds / 2:
+        return [first]
+    deadline, times = time.perf_counter() + seconds / ROUNDS - first, [_time(call, device)]
+    while time.perf_counter() < deadline:
+        times.append(_time(call, device))
+    return times
 
 
 def copy_rate(device: str) -> float:

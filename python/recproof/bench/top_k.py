@@ -8,23 +8,19 @@ import scipy.sparse as sp
 import torch
 
 from recproof import ops
-from recproof.bench.setup import Setup, describe, sparse_bytes
+from recproof.bench.setup import Setup, Shape, describe, sparse_bytes
 from recproof.bench.timing import Case, assert_agree
 
 
-def top_k(setup: Setup) -> Iterator[Case]:
-    yield _factors_case(setup, setup.ratings, 64, 10)
-    yield _factors_case(setup, setup.wide[:1000], 100, 50)
-    yield _factors_case(setup, setup.sparse[:1], 64, 10)
-    if setup.cuda:
-        yield _factors_case(setup, setup.large[:32_768], 64, 10)
+def top_k(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _factors_case(setup, shape.first_rows(2e9 if shape.name == "large" else 4e7), shape.width, shape.k)
+    if shape.name == "amazon":
+        yield _factors_case(setup, shape.matrix[:1], shape.width, 10)
+        yield _factors_case(setup, shape.matrix[:5], shape.width, 10)
 
 
-def top_k_scores(setup: Setup) -> Iterator[Case]:
-    yield _scores_case(setup, setup.ratings, 10)
-    yield _scores_case(setup, setup.wide[:200], 50)
-    if setup.cuda:
-        yield _scores_case(setup, setup.large[:8192], 10)
+def top_k_scores(setup: Setup, shape: Shape) -> Iterator[Case]:
+    yield _scores_case(setup, shape.first_rows({"large": 5e8, "ml-1m": 2.3e7}.get(shape.name, 8e6)), shape.k)
 
 
 def _same_scores(ours: Any, theirs: Any) -> None:
@@ -48,7 +44,7 @@ def _factors_case(setup: Setup, seen: sp.csr_array, width: int, k: int) -> Case:
         f"{describe(seen)}, width {width}, top {k}",
         partial(ops.top_k, users, items, k, exclude=ops.CSR(seen, setup.device)),
         setup.in_torch("torch", in_torch),
-        users.nbytes + items.nbytes + sparse_bytes(seen) // 2,
+        users.nbytes + items.nbytes + sparse_bytes(seen) // 2 + 12 * k * len(users),
         _same_scores,
     )
 
@@ -60,6 +56,6 @@ def _scores_case(setup: Setup, seen: sp.csr_array, k: int) -> Case:
         f"{describe(seen)}, top {k}",
         partial(ops.top_k_scores, scores, k, exclude=ops.CSR(seen, setup.device)),
         {"torch": lambda: own.index_put_(cells, lowest).topk(k).values},
-        scores.nbytes + sparse_bytes(seen) // 2,
+        scores.nbytes + sparse_bytes(seen) // 2 + 12 * k * len(scores),
         _same_scores,
     )

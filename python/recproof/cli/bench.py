@@ -1,5 +1,6 @@
 """`recproof bench`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,16 @@ import typer
 
 from recproof.cli import options
 from recproof.cli.output import note, print_table, say
+from recproof.errors import InputError
 
 _DATA = "Ratings to use in place of the synthetic matrix of MovieLens 1M's shape."
+_SHAPES = "Of tiny, ml-1m, douban, amazon, heavy-user, heavy-item and, on a GPU, large. By default, all."
 
 
 def command(
     primitives: Annotated[list[str] | None, typer.Argument(metavar="[PRIMITIVE]...", help="By default, all.")] = None,
     data: Annotated[str | None, typer.Option(metavar="DATA", help=_DATA)] = None,
+    shapes: Annotated[str | None, typer.Option(metavar="LIST", help=_SHAPES)] = None,
     device: options.Device = "auto",
     compiled: Annotated[bool, typer.Option("--compiled", help="Also try torch.compile, which takes minutes.")] = False,
     tiny: Annotated[bool, typer.Option("--tiny", help="Shrink every input, to try the command out.")] = False,
@@ -23,35 +27,43 @@ def command(
     force: options.Force = False,
 ) -> None:
     """Time each primitive against the best way to do its work in torch or NumPy."""
+    from recproof import bench
+
+    os.environ |= bench.switches(os.environ.get("RECPROOF_CPU_LEVEL"))  # before the peers are imported
     import pandas as pd
 
-    from recproof import bench, ops
+    from recproof import ops
     from recproof.bench.setup import Setup
     from recproof.bench.timing import copy_rate
     from recproof.data import load
     from recproof.experiments.files import check_output, to_csv, write_text
     from recproof.report.tables import Column
 
-    setup = Setup(
-        ops.resolve_device(device), None if data is None else load(data), tiny, compiled, 0.003 if tiny else 0.3
-    )
+    setup = Setup(ops.resolve_device(device), None if data is None else load(data), tiny, compiled)
+    if tiny:
+        setup.seconds = 0.003
     if out:
         check_output(out, setup.data, force)
     rows = []
-    for row in bench.run(setup, primitives):
+    for row in bench.run(setup, primitives, options.names(shapes)):
         note(f"{row['primitive']}, {row['input']}: {row['ratio']:.1f}x {row['peer']}")
         rows.append(row)
+    if not rows:
+        raise InputError("these primitives have no case on these shapes")
     table = pd.json_normalize(rows)
     if out:
         write_text(out, to_csv(table))
     columns = {
         "primitive": Column("primitive"),
+        "shape": Column("shape"),
         "input": Column("input"),
         "ms": Column("ms", ".3f"),
         "gb_per_s": Column("GB/s", ",.0f"),
         "peer": Column("fastest peer"),
         "peer_ms": Column("its ms", ".3f"),
         "ratio": Column("ratio", ".1f"),
+        "over_copy": Column("times a copy", ".1f"),
     }
     print_table(table, columns)
-    say(f"A plain copy moves {copy_rate(setup.device):,.0f} GB/s on this {'GPU' if setup.cuda else 'CPU'}.")
+    say(f"{table['passes'].sum()} of {len(table)} rows are twice as fast as their peers, or within 1.3 times a copy.")
+    say(f"A large copy moves {copy_rate(setup.device):,.0f} GB/s on this {'GPU' if setup.cuda else 'CPU'}.")
