@@ -1,5 +1,6 @@
 """The command line. It only parses and prints; a command imports its libraries when it runs."""
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,6 +9,7 @@ from typing import Annotated
 import typer
 
 from recproof import __version__
+from recproof.cli.output import notes_shown, printable
 from recproof.errors import InputError
 
 # Each is the function `command` in the module of its name: "reproduce mc-gsa" is in reproduce_mc_gsa.py.
@@ -60,17 +62,22 @@ def run(arguments: Sequence[str]) -> int:
     if " ".join(arguments) in ("", *_GROUPS):
         arguments = [*arguments, "--help"]
     try:
-        return build()([*arguments], "recproof", standalone_mode=False, max_content_width=110) or 0
+        with notes_shown():
+            return build()([*arguments], "recproof", standalone_mode=False, max_content_width=110) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
     except InputError as error:
         message = str(error)
     except MemoryError as error:
         message = f"out of memory: {error}"
+    except RuntimeError as error:  # How torch says it, on the host and on a GPU.
+        if not re.search("can't allocate memory|out of memory", str(error)):
+            raise
+        message = f"out of memory: {error}"
+    except OSError as error:
+        message = str(error) if error.filename or not error.strerror else error.strerror
     except _UsageError as error:  # type: ignore[misc]
         message = error.format_message()
-    except (KeyboardInterrupt, typer.Abort):
-        return 130
-    from recproof.cli.output import printable
-
     print(f"recproof: error: {printable(message)}", file=sys.stderr)
     return 2
 

@@ -1,9 +1,11 @@
 """What commands print: results on standard output, notes and progress on standard error. Nothing is markup."""
 
+import logging
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -25,6 +27,18 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def notes_shown() -> Iterator[None]:
+    """Print what the package logs, such as the memory that a large method will take."""
+    logger, handler = logging.getLogger("recproof"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def print_table(frame: "pd.DataFrame", columns: "Mapping[str, Column] | None" = None, title: str = "") -> None:

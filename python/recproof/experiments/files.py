@@ -21,24 +21,25 @@ _LOCK, _PARTIALS = ".lock", f".*.{'?' * 32}.partial"
 _claimed = threading.local()
 
 
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot create the folder {folder}: {error.strerror}") from error
-    if not os.access(folder, os.R_OK | os.W_OK):
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written to, or could not be created."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.exists(place))
+    if not nearest.is_dir():
+        raise InputError(f"cannot create the folder {folder}: {nearest} is a file")
+    if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"cannot write to the folder {folder}")
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Keep other runs out of `folder`, and clear what a killed one left half written. A thread may claim it again."""
-    make_folder(folder)
+    check_writable(folder)
     mine, lock = vars(_claimed).setdefault("locks", set()), folder.resolve() / _LOCK
     if lock in mine:
         yield
         return
     with _writing(lock):
+        folder.mkdir(parents=True, exist_ok=True)
         file = lock.open("ab")  # Open for writing, as a lock on NFS must be.
     with file:
         with _writing(lock):
@@ -102,6 +103,7 @@ def _sync(path: Path) -> None:
 
 def check_output(path: Path, ratings: Ratings | None, force: bool, also_read: Any = None) -> None:
     """Refuse to write over the file that `ratings` came from, or `also_read`, or over any other without `force`."""
+    check_writable(path.parent)
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write")
     if path.exists():

@@ -15,7 +15,7 @@ import recproof
 from recproof.data import Ratings
 from recproof.errors import InputError
 from recproof.experiments.cells import Cell, Shared, Task, read_record
-from recproof.experiments.files import claim, make_folder, to_json
+from recproof.experiments.files import claim, to_json
 from recproof.experiments.options import RunOptions
 from recproof.experiments.provenance import versions
 from recproof.experiments.results import FORMAT, Result, check_folder
@@ -110,8 +110,6 @@ class Grid:
         report = self.options.progress or (lambda *_: None)
         report(stage, len(records), len(cells))
         if groups:
-            if out is not None:
-                make_folder(Path(out) / "cells")
             for index, record in self.options.workers.finish(list(groups.values()), self.ratings, self.shared):
                 records[index] = record
                 report(stage, len(records), len(cells))

@@ -10,7 +10,7 @@ import pandas as pd
 from recproof import ops
 from recproof.data import Ratings
 from recproof.errors import InputError
-from recproof.experiments.files import check_output, to_csv, write_text
+from recproof.experiments.files import check_output, to_csv, write_texts
 from recproof.experiments.grid import derive_seed
 from recproof.experiments.resources import admit, check_memory
 from recproof.groups.forming import Grouping, form_groups, read_groups
@@ -34,8 +34,7 @@ class GroupLists:
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write lists.csv and members.csv. Replacing either needs `force`, and an input is never replaced."""
         check_folder(Path(folder), self.ratings, self.members_file, force)
-        write_text(Path(folder) / MEMBERS, to_csv(self.members))
-        write_text(Path(folder) / LISTS, to_csv(self.table))
+        write_texts({Path(folder) / MEMBERS: to_csv(self.members), Path(folder) / LISTS: to_csv(self.table)})
 
     def __repr__(self) -> str:
         return f"<GroupLists for {self.members['group'].nunique():,} groups on {self.ratings.name}>"

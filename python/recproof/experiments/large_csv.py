@@ -16,4 +16,4 @@ def write_large_csv(path: Path, table: pd.DataFrame) -> None:
         try:
             db.from_df(spreadsheet_safe(table)).write_csv(str(partial.absolute()), use_tmp_file=False)
         except duckdb.IOException as error:
-            raise OSError(str(error).rpartition(": ")[2]) from error
+            raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from error

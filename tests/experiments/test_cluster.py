@@ -1,0 +1,150 @@
+"""A real Dask scheduler on the loopback interface, with two worker processes."""
+
+import os
+import signal
+import socket
+import sys
+import time
+from functools import partial
+
+import distributed
+import pandas as pd
+import pytest
+import threadpoolctl
+
+import recproof as rp
+from recproof.cli import run
+from recproof.data import demo
+from recproof.experiments import cluster as cluster_module
+from recproof.experiments.cells import Cell
+from recproof.experiments.grid import Grid
+from recproof.experiments.options import RunOptions
+
+RATINGS = demo(120, 80)
+GRID = {"models": ["svd", "popularity"], "attacks": ["average", "copy", "love-hate"], "seeds": 4, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"n_workers": 2, "threads_per_worker": 2, "memory_limit": "3GB", "host": "127.0.0.1"}
+    with distributed.LocalCluster(**settings, dashboard_address="127.0.0.1:0", silence_logs=100) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster, set_as_default=False) as connected:
+        connected.wait_for_workers(2)
+        yield connected
+
+
+def on(cluster, cells, **options):
+    with RunOptions(scheduler=cluster.scheduler_address, device="cpu", **options) as opened:
+        return Grid("test", RATINGS, {}, opened).run(cells)
+
+
+def test_a_run_that_loses_a_worker_equals_the_serial_one(cluster, client, tmp_path):
+    pids, killed = client.run(os.getpid), []
+
+    def kill_a_busy_worker(stage, done, total):
+        busy = [worker for worker, tasks in client.processing().items() if tasks]
+        if stage == "attacked fits" and done and busy and not killed:
+            killed.append(pids[busy[0]])
+            os.kill(killed[0], signal.SIGKILL)
+
+    spread = rp.audit(RATINGS, **GRID, scheduler=cluster.scheduler_address, out=tmp_path, progress=kill_a_busy_worker)
+    assert killed
+    assert killed[0] not in client.run(os.getpid).values()
+    serial = rp.audit(RATINGS, **GRID)
+    pd.testing.assert_frame_equal(spread.table, serial.table, check_exact=True)
+    pd.testing.assert_frame_equal(rp.load_result(tmp_path).tables["targets"], serial.tables["targets"])
+
+
+def test_the_ratings_are_sent_once(cluster, monkeypatch):
+    ratings, sizes, submit = demo(2000, 500, 100_000), [], distributed.Client.submit
+
+    def measured(self, function, *arguments, **options):
+        sizes.append(sum(len(argument) for argument in arguments if isinstance(argument, bytes)))
+        return submit(self, function, *arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "submit", measured)
+    rp.audit(ratings, "popularity", "random", 0.01, seeds=3, scheduler=cluster.scheduler_address, device="cpu")
+    assert len(sizes) == 1 + 3 + 3
+    assert sum(sizes[1:]) < ratings.nnz < sizes[0] / 8
+
+
+def test_a_worker_computes_one_group_at_a_time_with_all_its_threads(cluster, client):
+    def where(shared):
+        began, pools = time.time(), threadpoolctl.threadpool_info()
+        time.sleep(0.1)
+        return os.getpid(), began, time.time(), {pool["user_api"]: pool["num_threads"] for pool in pools}["openmp"]
+
+    runs = pd.DataFrame(on(cluster, [Cell(n, where) for n in range(8)]), columns=["pid", "began", "ended", "threads"])
+    assert set(runs["pid"]) == set(client.run(os.getpid).values())
+    assert set(runs["threads"]) == {2}
+    for _, turns in runs.sort_values("began").groupby("pid"):
+        assert (turns["began"].to_numpy()[1:] >= turns["ended"].to_numpy()[:-1]).all()
+
+
+def test_cells_are_kept_as_they_finish_and_a_workers_error_arrives_as_it_is(cluster, tmp_path):
+    def cell(number, shared):
+        deadline = time.monotonic() + 30
+        while number == 2 and len(list(tmp_path.glob("cells/*.json"))) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if number == 2:
+            raise rp.InputError("it diverged")
+        return number
+
+    with pytest.raises(rp.InputError, match="it diverged"):
+        on(cluster, [Cell(n, partial(cell, n), "one group") for n in range(3)], out=tmp_path)
+    assert on(cluster, [Cell(n, None) for n in range(2)], out=tmp_path) == [0, 1]
+
+
+def test_the_command_line_takes_a_scheduler(cluster, tmp_path, capsys):
+    RATINGS.to_frame().to_csv(tmp_path / "ratings.csv", index=False)
+    command = ["audit", str(tmp_path / "ratings.csv"), "--attacks", "copy", "--seeds", "2", "--device", "cpu"]
+    assert run(command) == 0
+    serial = capsys.readouterr().out
+    assert run([*command, "--scheduler", cluster.scheduler_address]) == 0
+    assert capsys.readouterr().out == serial
+
+
+def test_the_workers_memory_is_the_limit(cluster):
+    class Large(rp.Model):
+        def memory(self, users, items, ratings):
+            return 4 * 10**9
+
+    with pytest.raises(rp.InputError, match=r"needs about 4\.0 GB, and there is room for 3\.0 GB"):
+        rp.audit(RATINGS, Large(), "copy", scheduler=cluster.scheduler_address, device="cpu")
+
+
+def test_a_module_that_the_workers_lack_is_named(cluster, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("from tests.doubles import ItemMean\n\n\nclass Mine(ItemMean): ...\n")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    with pytest.raises(rp.InputError, match="cannot import only_here"):
+        rp.audit(RATINGS, "only_here:Mine", "copy", scheduler=cluster.scheduler_address, device="cpu")
+
+
+def test_workers_with_other_code_are_refused(cluster, monkeypatch):
+    monkeypatch.setattr(cluster_module, "source_digest", lambda: "other")
+    with pytest.raises(rp.InputError, match="another version of recproof"):
+        on(cluster, [])
+
+
+def test_an_address_where_no_scheduler_listens_is_named(monkeypatch):
+    monkeypatch.setattr(cluster_module, "_PATIENCE", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(rp.InputError, match=f"cannot reach a Dask scheduler at {address}"):
+            rp.audit(RATINGS, scheduler=address)
+        with pytest.raises(rp.InputError, match="not both"):
+            rp.audit(RATINGS, scheduler=address, jobs=2)
+
+
+def test_a_scheduler_that_goes_away_ends_the_run():
+    settings = {"n_workers": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with distributed.LocalCluster(**settings, dashboard_address="127.0.0.1:0", silence_logs=100) as own:
+        cells = [Cell(n, lambda shared: time.sleep(0.2)) for n in range(50)]
+        with pytest.raises(rp.InputError, match="scheduler is gone"):
+            on(own, cells, progress=lambda stage, done, total: done == 1 and own.close())
