@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from recproof import ops
-from recproof.attacks.aush import AUSH, Discriminator, Generator, generator_loss
+from recproof.attacks.aush import AUSH, Discriminator, Fillers, Generator, generator_loss
 from recproof.data import demo
 
 TRAIN, TARGETS = demo(60, 80), np.array([5, 9])
@@ -28,6 +28,17 @@ def test_the_generator_loss_by_hand():
     ratings, real = (torch.tensor([row]).repeat(20_000, 1) for row in ([4.0, 2], [3.0, 0]))
     loss = generator_loss(torch.zeros(20_000, 1), ratings, real, 5)
     assert float(loss) == pytest.approx(np.log(2) + (1 + 9) / 2 + 1 + 2, abs=0.05)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_fillers_are_an_even_sample_of_each_templates_ratings(in_place):
+    torch.manual_seed(0)
+    templates = TRAIN.matrix[TRAIN.user_counts >= 4]
+    fillers, real = Fillers(templates, 4, np.random.default_rng(0), "cpu", in_place), templates.toarray()
+    draws = np.stack([fillers.draw().dense() for _ in range(400)])
+    assert ((draws > 0).sum(2) == 4).all()
+    assert ((draws == real) | (draws == 0)).all()
+    np.testing.assert_allclose((draws > 0).mean(0), 4 * (real > 0) / (real > 0).sum(1, keepdims=True), atol=0.11)
 
 
 def test_only_the_selected_ratings_are_not_a_real_users():

@@ -25,11 +25,12 @@ def reference(rows, length, nudge=0.0):
     return np.mean(users @ np.transpose(moved)) - np.mean(users @ items[others].T)
 
 
-def test_the_advantage_and_its_gradient_against_plain_ridge_regressions():
+@pytest.mark.parametrize("replayed", [False, True])
+def test_the_advantage_and_its_gradient_against_plain_ridge_regressions(replayed):
     rows = torch.rand(4, 40, generator=torch.Generator().manual_seed(0), requires_grad=True)
     simulator = Simulator(TRAIN, MODEL, TARGETS, 5.0, 4, "cpu")
     below, at, above = (reference(rows.detach().numpy(), simulator.length, nudge) for nudge in (-1e-4, 0, 1e-4))
-    advantage = simulator.advantage(rows)
+    advantage = simulator.advantage(rows, replayed)
     advantage.backward()
     assert advantage.item() == pytest.approx(at, abs=1e-3)
     assert rows.grad.sum().item() / 5 == pytest.approx((above - below) / 2e-4, rel=0.01)

@@ -66,15 +66,15 @@ def test_two_rows_give_the_confidence_of_every_cell(invert):
     torch.testing.assert_close(left @ right, equation_7(invert))
 
 
-@pytest.mark.parametrize("mode", ["rank", "denoise"])
+@pytest.mark.parametrize(("mode", "fixed_shapes"), [("rank", False), ("denoise", False), ("denoise", True)])
 @pytest.mark.parametrize(
     "variant",
     [{}, {"qkv": "algorithm1"}, {"confidence": "none"}, {"confidence": "weights"}, {"critic_attention": True}],
     ids=str,
 )
-def test_both_losses_are_the_papers(mode, variant, monkeypatch):
+def test_both_losses_are_the_papers(mode, fixed_shapes, variant, monkeypatch):
     model = MODELS.tiny("dst-gan", mode=mode, reconstruction=0.7, **variant).fit(WEIGHTED)
-    losses = []
+    model.replay.active, losses = fixed_shapes, []
     monkeypatch.setattr(nn, "descend", lambda optimizer, loss: losses.append(loss))
     with nn.seeded(1):
         model._step(model.x, ROWS)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scipy.sparse as sp
 import torch
 
@@ -7,7 +8,8 @@ from recproof.models import MODELS
 from tests.models.losses import RATED, RATINGS, ROWS, assert_same_loss
 
 
-def test_with_enough_candidates_each_rating_meets_the_best_unrated_item():
+@pytest.mark.parametrize("room", [None, int(RATED[ROWS].sum()), 200])
+def test_with_enough_candidates_each_rating_meets_the_best_unrated_item(room):
     model = MODELS.tiny("hard-bpr", candidates=1000, penalty=0.3).fit(RATINGS)
     users, items = model.ranker.users, model.ranker.items
     terms = []
@@ -17,7 +19,7 @@ def test_with_enough_candidates_each_rating_meets_the_best_unrated_item():
         for item in RATED[user].nonzero()[:, 0]:
             squares = users[user].square().sum() + items[[item, rival], :].square().sum()
             terms.append(-(scores[item] - scores[rival]).sigmoid().log() + 0.15 * squares)
-    assert_same_loss(model._loss(ROWS), torch.stack(terms).mean(), model.ranker)
+    assert_same_loss(model._loss(ROWS, room), torch.stack(terms).mean(), model.ranker)
 
 
 def test_a_user_who_rated_everything_has_no_negative_and_no_loss():

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
@@ -14,6 +17,15 @@ def test_seeded_repeats_and_leaves_the_global_state_alone():
     assert torch.equal(draws[0], draws[1])
     assert not torch.equal(draws[0], draws[2])
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_seeded_blocks_in_two_threads_do_not_share_their_draws():
+    def draws(seed):
+        with nn.seeded(seed):
+            return [time.sleep(0.002) or torch.rand(()).item() for _ in range(5)]
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(draws, (1, 2))) == [draws(1), draws(2)]
 
 
 def test_minibatches_cover_every_row_once():

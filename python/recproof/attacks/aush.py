@@ -1,5 +1,7 @@
 """AUSH (Lin, Chen, Li, Xiao, Li and Yang, CIKM 2020)."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -50,6 +52,36 @@ class Discriminator(Module):
         """The logits for the same fillers with each of these ratings."""
         base = self.first(fillers, rows)
         return [self.rest(base + self.selected(values)) for values in ratings]
+
+
+class Fillers:
+    """`size` ratings of each template, drawn afresh at each call. `in_place` draws on the device, into one matrix."""
+
+    def __init__(self, templates: csr_array, size: int, rng: np.random.Generator, device: str, in_place: bool) -> None:
+        self.templates, self.size, self.rng, self.device = templates, size, rng, device
+        self.kept: ops.CSR | None = None
+        if in_place:
+            source = ops.CSR(templates, device)
+            self.items, self.values = source.indices, source.values
+            self.owners = torch.repeat_interleave(source.indptr.diff()).double()
+            self.firsts = source.indptr[:-1, None] + torch.arange(size, device=device)
+            self.drawn = self.values.new_empty(self.firsts.numel())
+            self.kept = self._on_host().with_values(self.drawn)
+
+    def draw(self) -> "ops.CSR":
+        if self.kept is None:
+            return self._on_host()
+        shuffled = (2 * self.owners + torch.rand_like(self.owners)).argsort(stable=True)  # within each template
+        entries = shuffled[self.firsts].sort().values.flatten()
+        self.kept.sorted_indices.copy_(self.items[entries])
+        self.drawn.copy_(self.values[entries])
+        return self.kept
+
+    def _on_host(self) -> "ops.CSR":
+        matrix, (count, items) = self.templates, self.templates.shape
+        picks = sample_each(self.rng, np.diff(matrix.indptr), np.full(count, self.size)).reshape(count, self.size)
+        entries, indptr = (matrix.indptr[:-1, None] + np.sort(picks)).ravel(), np.arange(count + 1) * self.size
+        return ops.CSR(build_csr(matrix.data[entries], matrix.indices[entries], indptr, items), self.device)
 
 
 class AUSH(GenerativeAttack):
@@ -103,38 +135,36 @@ class AUSH(GenerativeAttack):
     def _train(self, barred: Items, selected: Items) -> None:
         items, rng = self.shape[1], np.random.default_rng(self.seed)
         usable = self.train.keep(~np.isin(self.train.matrix.indices, barred))
-        size = min(max(round(self.train.nnz / self.shape[0]) - len(selected), 1), usable.user_counts.max())
+        size = min(max(round(self.train.nnz / self.shape[0]) - len(selected), 1), int(usable.user_counts.max()))
         users = np.flatnonzero(usable.user_counts >= size)
         real = torch.tensor(self.train.matrix[users][:, selected].toarray(), device=self.device)
 
-        def fillers() -> "ops.CSR":
-            """`size` ratings of each template, drawn afresh."""
-            picks = sample_each(rng, usable.user_counts[users], np.full(len(users), size)).reshape(len(users), size)
-            entries = (usable.matrix.indptr[users, None] + np.sort(picks)).ravel()
-            indptr = np.arange(len(users) + 1) * size
-            return ops.CSR(
-                build_csr(usable.matrix.data[entries], usable.matrix.indices[entries], indptr, items), self.device
-            )
-
+        replay = nn.Replayer(self.device)
+        fillers = Fillers(usable.matrix[users], size, rng, self.device, in_place=replay.active)
         generator = self.generator = nn.glorot(Generator(items, len(selected))).to(self.device)
         critic = Discriminator(items, len(selected)).to(self.device)
         makes = nn.adam(generator.parameters(), 0.01, penalty=1e-4)
         judges = nn.adam(critic.parameters(), 1e-4, penalty=1e-5)
-        curves = []
-        for _ in range(self.epochs):
-            judged, made, batch = [], [], fillers()
-            with torch.no_grad():
-                fake = generator(batch)
-            for rows in nn.minibatches(len(users), 64, self.device):
-                on_real, on_fake = critic(batch, rows, real[rows], fake[rows])
-                judged.append(nn.descend(judges, (softplus(-on_real) + softplus(on_fake)).mean()))
-            batch = fillers()
-            with nn.frozen(critic):
-                for rows in nn.minibatches(len(users), 256, self.device):
-                    ratings = generator(batch, rows)
-                    loss = generator_loss(critic(batch, rows, ratings)[0], ratings, real[rows], self.target_rating)
-                    made.append(nn.descend(makes, loss))
-            curves.append(torch.stack([torch.stack(judged).mean(), torch.stack(made).mean()]))
+
+        def judging(batch: "ops.CSR", rows: Tensor, fake: Tensor) -> Tensor:
+            on_real, on_fake = critic(batch, rows, real[rows], fake[rows])
+            return (softplus(-on_real) + softplus(on_fake)).mean()
+
+        def making(batch: "ops.CSR", rows: Tensor) -> Tensor:
+            ratings = generator(batch, rows)
+            return generator_loss(critic(batch, rows, ratings)[0], ratings, real[rows], self.target_rating)
+
+        curves, batches = [], partial(nn.minibatches, len(users), device=self.device)
+        with replay:
+            for _ in range(self.epochs):
+                batch = fillers.draw()
+                with torch.no_grad():
+                    fake = generator(batch)
+                judged = [replay.descend(judges, judging, batch, rows, fake) for rows in batches(64)]
+                batch = fillers.draw()
+                with nn.frozen(critic):
+                    made = [replay.descend(makes, making, batch, rows) for rows in batches(256)]
+                curves.append(torch.stack([torch.stack(judged).mean(), torch.stack(made).mean()]))
         nn.check_finite(curves[-1].sum(), "AUSH")
         self._history = dict(zip(("critic_loss", "generator_loss"), torch.stack(curves).T.tolist(), strict=True))
 

@@ -19,6 +19,7 @@ class GenerativeAttack(Attack):
     """
 
     kept: ClassVar[tuple[str, ...]] = ("_history", "_trained_for")
+    uses_gpu = True
 
     def fit(self, train: Ratings) -> Self:
         self._forget()

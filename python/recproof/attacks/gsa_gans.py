@@ -32,21 +32,36 @@ class Simulator:
         self.moments, self.mean_user = real @ users, users.mean(0)
         self.mean_other = (self.items.sum(0) - self.items[self.targets].sum(0)) / (len(self.items) - len(targets))
 
-    def advantage(self, rows: Tensor) -> Tensor:
+    def advantage(self, rows: Tensor, replayed: bool = False) -> Tensor:
         """The mean of a target's score less another item's, had `fakes` accounts like these rows been added."""
+        solve = eliminate if replayed else _solve
         kept = rows.detach().index_fill(1, self.targets, -1).topk(self.length, sorted=False).indices
         values = 5 * rows.gather(1, kept)
         values = values + (values.round().clamp(1, 5) - values).detach()
         rated, pushed = self.items[kept], self.items[self.targets]
         moments = (values[:, None] @ rated)[:, 0] + self.rating * pushed.sum(0)
-        fakes = _solve(rated.mT @ rated + pushed.T @ pushed + self.ridge, moments)
+        fakes = solve(rated.mT @ rated + pushed.T @ pushed + self.ridge, moments)
         weight = self.fakes / len(rows)
-        moved = _solve(self.grams + weight * fakes.T @ fakes, self.moments + weight * self.rating * fakes.sum(0))
+        moved = solve(self.grams + weight * fakes.T @ fakes, self.moments + weight * self.rating * fakes.sum(0))
         return self.mean_user @ (moved.mean(0) - self.mean_other)
 
 
 def _solve(grams: Tensor, moments: Tensor) -> Tensor:
-    return torch.linalg.solve_ex(grams, moments[..., None])[0][..., 0]  # solve() would wait for the device
+    return torch.linalg.solve_ex(grams, moments[..., None])[0][..., 0]
+
+
+def eliminate(grams: Tensor, moments: Tensor) -> Tensor:
+    """`_solve` for positive definite matrices by Gauss-Jordan steps, which a CUDA graph can hold, unlike MAGMA's."""
+    size, moments = grams.shape[1], moments[..., None]
+    with torch.no_grad():
+        table = torch.cat([grams, torch.eye(size, device=grams.device).expand_as(grams)], 2)
+        for k in range(size):
+            pivot = table[:, k : k + 1] / table[:, k : k + 1, k : k + 1]
+            table = table.addcmul(table[:, :, k : k + 1], pivot, value=-1)
+            table[:, k : k + 1] = pivot
+        rough = table[:, :, size:] @ moments
+    # One step of refinement has the solution's exact gradient.
+    return (rough + table[:, :, size:] @ (moments - grams @ rough))[..., 0]
 
 
 def _generator(items: int) -> Sequential:
@@ -123,7 +138,8 @@ class GSAGANs(GenerativeAttack):
             model = SVD(rank=30).prepared(self.seed).fit(self.train)  # its biases are two more factors
             simulator = Simulator(self.train, model, targets, self.target_rating, self.share * users, device)
         gain, curves = self.effect if self.intent == "push" else -self.effect, []
-        for iteration in range(self.iterations):
+
+        def iterate() -> Tensor:
             rows = self._sample(FAKE_BATCH)
             batch = torch.cat([real.dense(torch.randint(users, (REAL_BATCH,), device=device)), rows.detach()])
             on_real, on_fake = critic(batch).split([REAL_BATCH, FAKE_BATCH])
@@ -133,8 +149,14 @@ class GSAGANs(GenerativeAttack):
                     weight.clamp_(-CLIP, CLIP)
             with nn.frozen(critic):
                 loss = -critic(rows).mean()
-                made = nn.descend(makes, loss if simulator is None else loss - gain * simulator.advantage(rows))
-            if iteration % LOG_EVERY == 0:
-                curves.append(torch.stack([judged, made]))
-        nn.check_finite(judged + made, "GSA-GANs")
+                if simulator is not None:
+                    loss = loss - gain * simulator.advantage(rows, replay.active)
+                return torch.stack([judged, nn.descend(makes, loss)])
+
+        with nn.Replayer(device) as replay:
+            for iteration in range(self.iterations):
+                losses = replay(iterate)
+                if iteration % LOG_EVERY == 0:
+                    curves.append(losses)
+        nn.check_finite(losses.sum(), "GSA-GANs")
         self._history = dict(zip(("critic_loss", "generator_loss"), torch.stack(curves).T.tolist(), strict=True))

@@ -71,14 +71,20 @@ class MDMGANSA(TwoStageGAN):
         autoencoder = Autoencoder(items, self.hidden, self.latent).to(self.device)
         optimizer = nn.adam(autoencoder.parameters(), self.rate)
         curve = self._history["autoencoder_loss"] = []
+
+        def loss(rows: Tensor) -> Tensor:
+            output = autoencoder.decoder(autoencoder.encode(real, rows))
+            return ops.masked_loss(output, real, rows=rows, unobserved_weight=self.unobserved_weight)
+
         for _ in range(self.autoencoder_epochs):
-            losses = []
-            for rows in nn.minibatches(users, self.batch, self.device):
-                output = autoencoder.decoder(autoencoder.encode(real, rows))
-                loss = ops.masked_loss(output, real, rows=rows, unobserved_weight=self.unobserved_weight)
-                losses.append(nn.descend(optimizer, loss))
+            batches = nn.minibatches(users, self.batch, self.device)
+            losses = [self.replay.descend(optimizer, loss, rows) for rows in batches]
             curve.append(nn.check_finite(torch.stack(losses).mean(), "MDM-GANSA's autoencoder"))
         return lambda rows: autoencoder.encode(real, rows)
+
+    @property
+    def _reads_on_host(self) -> bool:
+        return self.matched
 
     def _auxiliary_losses(
         self, real: "ops.CSR", rows: Tensor, real_latents: Tensor, fake_latents: Tensor, features: Tensor

@@ -1,5 +1,6 @@
 """What MDM-GAN and MDM-GANSA share: noise becomes a user's latent vector, and that becomes a row of ratings."""
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -59,6 +60,11 @@ class TwoStageGAN(GenerativeAttack):
         """What each stage's generator minimizes besides its critic's verdict. `features` are the fake rows'."""
         raise NotImplementedError
 
+    @property
+    def _reads_on_host(self) -> bool:
+        """Whether `_auxiliary_losses` does, so that no graph can hold the generators' step."""
+        return False
+
     def _rebuild(self, train: Ratings) -> None:
         self._steps = train.scale
         self.networks = self._networks(train.select_users(train.user_counts > 0)).to(self.device)
@@ -67,7 +73,7 @@ class TwoStageGAN(GenerativeAttack):
         self.require(train.nnz > 0, "it needs at least one training rating")
         train = train.select_users(train.user_counts > 0)
         real = ops.CSR(train.with_values(train.matrix.data / 5).matrix, device=self.device)
-        with nn.seeded(self.seed, self.device):
+        with nn.seeded(self.seed, self.device), nn.Replayer(self.device) as self.replay:
             latents, variance = self._encode(train, real)
             self._rebuild(train)
             self._train(real, latents)
@@ -80,11 +86,14 @@ class TwoStageGAN(GenerativeAttack):
         )
         self._rng = np.random.default_rng(self.seed)
         curves, weights = [], []
+        critic_step = partial(self.replay.descend, critics, partial(self._critic_losses, real, latents))
+        replay = nn.Replayer(None) if self._reads_on_host else self.replay
+        generator_step = partial(replay.descend, generators, partial(self._generator_losses, real, latents))
         for epoch in range(self.epochs):
-            judged = [_step(critics, self._critic_losses(real, latents)) for _ in range(self.critic_steps)]
+            judged = [critic_step() for _ in range(self.critic_steps)]
             critics.zero_grad()
             with nn.frozen(networks.latent_critic), nn.frozen(networks.row_critic):
-                made = [_step(generators, self._generator_losses(real, latents)) for _ in range(self.generator_steps)]
+                made = [generator_step() for _ in range(self.generator_steps)]
             generators.zero_grad()
             means = torch.cat([torch.stack(judged).mean(0), torch.stack(made).mean(0)])
             nn.check_finite(means.sum(), type(self).__name__)
@@ -93,7 +102,7 @@ class TwoStageGAN(GenerativeAttack):
             # The predictor sees the first stage's two losses, their changes, and the share of training done.
             first_stage = means[[2, 0]]
             change = first_stage - networks.state[:2] if epoch else torch.zeros_like(first_stage)
-            networks.state = torch.cat([first_stage, change, means.new_full((1,), (epoch + 1) / self.epochs)])
+            networks.state.copy_(torch.cat([first_stage, change, means.new_full((1,), (epoch + 1) / self.epochs)]))
         self._history |= {
             f"{name}_loss": curve for name, curve in zip(LOSSES, torch.stack(curves).T.tolist(), strict=True)
         }
@@ -104,9 +113,10 @@ class TwoStageGAN(GenerativeAttack):
         rows = torch.randperm(users, device=self.device)[: self.batch]
         latents = self.networks.latents(len(rows))
         generator, shape = self.networks.row_generator, (len(rows), self.shape[1])
-        if latents.is_cpu:  # NumPy draws uniforms several times faster than torch does here
-            return rows, latents, generator.sparse(latents, torch.from_numpy(self._rng.random(shape, np.float32)))
-        return rows, latents, generator.dense(latents, torch.rand(shape, device=self.device))  # no wait for a pattern
+        if self.replay.active:
+            return rows, latents, generator.dense(latents, torch.rand(shape, device=self.device))
+        # NumPy draws uniforms several times faster than torch does on the CPU.
+        return rows, latents, generator.sparse(latents, torch.from_numpy(self._rng.random(shape, np.float32)))
 
     def _critic_losses(self, real: "ops.CSR", latents: Latents) -> Tensor:
         with torch.no_grad():
@@ -165,9 +175,3 @@ class TwoStageGAN(GenerativeAttack):
             "mean_rating": float(self.scale.from_standard(fakes.data).mean()),
             "pop_sad_auc": pop_sad_auc(train.matrix, fakes[:planted], self.seed),
         }
-
-
-def _step(optimizer: torch.optim.Optimizer, losses: Tensor) -> Tensor:
-    """One step down the sum of both stages' losses, which are returned."""
-    nn.descend(optimizer, losses.sum())
-    return losses.detach()

@@ -21,6 +21,8 @@ class DSTGANDenoiser(Denoiser):
     critic: bool = True
     epochs: int = 200
 
+    uses_gpu = True
+
     def __post_init__(self) -> None:
         self._network()
 

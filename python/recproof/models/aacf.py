@@ -32,7 +32,7 @@ class AACF(HardBPR):
 
     def _fit(self, ratings: Ratings) -> None:
         super()._fit(ratings)
-        with nn.seeded(self.seed + 1, self.device):
+        with nn.seeded(self.seed + 1, self.device), self.replay:
             self.judge = Factors(*self.shape, self.rank).to(self.device)
             players = [
                 (nn.adam(self.judge.parameters(), self.critic_rate), self._critic_loss, self.ranker),
@@ -41,9 +41,7 @@ class AACF(HardBPR):
             for _ in range(self.rounds):
                 for optimizer, loss, opponent in players:
                     with nn.frozen(opponent):
-                        batches = nn.minibatches(self.shape[0], self.batch_size, self.device)
-                        losses = [nn.descend(optimizer, loss(rows)) for rows in batches]
-                    nn.check_finite(torch.stack(losses).mean(), "AACF")
+                        nn.check_finite(self._pass(optimizer, loss), "AACF")
 
     def _virtual_items(self, rows: Tensor, pairs: Pairs) -> tuple[Tensor, Tensor]:
         """The items drawn for each rated cell, and the generator's attention over them."""
@@ -57,8 +55,8 @@ class AACF(HardBPR):
             drawn = items.take(torch.searchsorted(bounds.flatten(), points, right=True))
         return drawn, nn.pick(scores.flatten(), pairs.beside(drawn)).softmax(1)
 
-    def _critic_loss(self, rows: Tensor) -> Tensor:
-        pairs = Pairs.of(self.x, rows)
+    def _critic_loss(self, rows: Tensor, room: int | None = None) -> Tensor:
+        pairs = Pairs.of(self.x, rows, room)
         drawn, attention = self._virtual_items(rows, pairs)
         users = nn.pick(self.judge.vectors(rows), pairs.owners)
         rated = nn.pick(self.judge.items, pairs.items)
@@ -66,8 +64,8 @@ class AACF(HardBPR):
         squares = 2 * users[:, :-1].square().sum(1) + (rated.square() + virtual.square()).sum(1)
         return pairs.mean(softplus((users * (virtual - rated)).sum(1)) + self.critic_penalty / 2 * squares)
 
-    def _generator_loss(self, rows: Tensor) -> Tensor:
-        pairs, scores = Pairs.of(self.x, rows), self.judge(rows)
+    def _generator_loss(self, rows: Tensor, room: int | None = None) -> Tensor:
+        pairs, scores = Pairs.of(self.x, rows, room), self.judge(rows)
         drawn, attention = self._virtual_items(rows, pairs)
         virtual = (attention * scores.take(pairs.beside(drawn))).sum(1)
         return -pairs.mean(softplus(virtual - scores.take(pairs.cells)))

@@ -36,6 +36,10 @@ class AggregationFunction(NarrowModel):
             not several, "it predicts one criterion at a time, so its model cannot use a multi-criteria similarity"
         )
 
+    @property
+    def uses_gpu(self) -> bool:
+        return self.model.uses_gpu
+
     def check(self, ratings: Ratings) -> None:
         self.require(bool(filled_criteria(ratings)), f"it needs criteria, and {ratings.name} has none")
         self.model.check(ratings)

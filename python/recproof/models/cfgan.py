@@ -83,10 +83,10 @@ class CFGAN(NeuralModel):
         count = self.x.shape[0]
         for _ in range(self.critic_passes):
             for rows in nn.minibatches(count, self.critic_batch_size, self.device):
-                nn.descend(self.critic_optimizer, self._critic_loss(rows))
+                self.replay.descend(self.critic_optimizer, self._critic_loss, rows)
         with nn.frozen(self.judge):
             losses = [
-                nn.descend(self.generator_optimizer, self._generator_loss(rows))
+                self.replay.descend(self.generator_optimizer, self._generator_loss, rows)
                 for _ in range(self.passes)
                 for rows in nn.minibatches(count, self.batch_size, self.device)
             ]

@@ -82,6 +82,7 @@ class DSTGAN(NeuralModel):
     def _load(self, ratings: Ratings) -> None:
         self.ratings = ratings
         self.x = ops.CSR(ratings.with_values(ratings.matrix.data / TOP).matrix, device=self.device)
+        self.inputs = self.x  # What the generator reads in training.
         self.c: Rows | None = None
         self.weights: Tensor | None = None
         if self.confidence == "majority":
@@ -90,13 +91,14 @@ class DSTGAN(NeuralModel):
             given = np.ones(ratings.nnz, np.float32) if ratings.weights is None else ratings.weights
             self.weights = torch.tensor(given, device=self.device)
             self.c = self.x.with_values(2 * self.weights - 1)
+            self.dropped = torch.empty_like(self.weights)
+            self.inputs = self.x.with_values(self.dropped)
 
     def _epoch(self) -> Tensor:
-        inputs = self.x
         if self.confidence == "weights":
-            inputs = inputs.with_values(torch.nn.functional.dropout(inputs.values, WEIGHTED_DROPOUT))
+            self.dropped.copy_(torch.nn.functional.dropout(self.x.values, WEIGHTED_DROPOUT))
         batches = nn.minibatches(self.shape[0], self.batch_size, self.device)
-        return torch.stack([self._step(inputs, rows) for rows in batches]).mean()
+        return torch.stack([self.replay(self._step, self.inputs, rows) for rows in batches]).mean()
 
     def _step(self, inputs: ops.CSR, rows: Tensor) -> Tensor:
         """One step of the critic, then one of the generator, on one pass through the generator."""
@@ -124,6 +126,8 @@ class DSTGAN(NeuralModel):
         )
         if not self.critic:
             return error, None
+        if self.replay.active:
+            return error, output(hidden).sigmoid() * (self.x.dense(rows) != 0)
         batch = self.x.take(rows)
         return error, batch.with_values(ops.sampled_linear(*layer, batch).sigmoid())
 

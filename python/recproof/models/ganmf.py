@@ -60,10 +60,10 @@ class GANMF(NeuralModel):
         count = self.x.shape[0]
         with nn.frozen(self.generator):
             for rows in nn.minibatches(count, self.batch_size, self.device):
-                nn.descend(self.critic_optimizer, self._critic_loss(rows))
+                self.replay.descend(self.critic_optimizer, self._critic_loss, rows)
         with nn.frozen(self.judge):
             batches = nn.minibatches(count, self.batch_size, self.device)
-            losses = [nn.descend(self.generator_optimizer, self._generator_loss(rows)) for rows in batches]
+            losses = [self.replay.descend(self.generator_optimizer, self._generator_loss, rows) for rows in batches]
         return torch.stack(losses).mean()
 
     def _generate(self, rows: Tensor) -> tuple[Tensor, Tensor]:

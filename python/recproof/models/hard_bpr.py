@@ -1,5 +1,6 @@
 """Pairwise ranking factorization against hard negatives: AACF's pretraining, and the ranker behind WGANRS."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -34,19 +35,35 @@ class Pairs(NamedTuple):
     owners: Tensor
     items: Tensor
     cells: Tensor
+    shares: Tensor | None = None  # Each one's weight in a mean, where some are padding.
 
     @classmethod
-    def of(cls, x: ops.CSR, rows: Tensor) -> "Pairs":
-        batch = x.take(rows)
-        owners, items = torch.repeat_interleave(batch.indptr.diff(), output_size=batch.nnz).long(), batch.indices.long()
-        return cls(owners, items, owners * x.shape[1] + items)
+    def of(cls, x: ops.CSR, rows: Tensor, room: int | None = None) -> "Pairs":
+        """With `room`, no less than their number, the cells repeat up to that length, and nothing waits for a GPU."""
+        if room is None:
+            batch, shares = x.take(rows), None
+            owners = torch.repeat_interleave(batch.indptr.diff(), output_size=batch.nnz).long()
+            items = batch.indices.long()
+        else:
+            starts, ends = x.indptr[torch.stack([rows, rows + 1])]
+            through, places = (ends - starts).cumsum(0), torch.arange(room, device=rows.device)
+            shares, places = (places < through[-1]) / through[-1], places % through[-1]
+            owners = torch.searchsorted(through, places, right=True)
+            items = x.sorted_indices[places + (ends - through)[owners]].long()
+        return cls(owners, items, owners * x.shape[1] + items, shares)
 
     def beside(self, items: Tensor) -> Tensor:
         """The places of other items in the same users' rows, given some for each cell."""
         return items + (self.cells - self.items)[:, None]
 
     def mean(self, values: Tensor) -> Tensor:
-        return values.sum() / max(len(self.cells), 1)
+        return values.sum() / max(len(self.cells), 1) if self.shares is None else (values * self.shares).sum()
+
+
+def _rounded_up(count: int) -> int:
+    """To three binary digits."""
+    unit = 1 << max(count.bit_length() - 3, 0)
+    return -(-count // unit) * unit
 
 
 class HardBPR(NeuralModel):
@@ -80,11 +97,20 @@ class HardBPR(NeuralModel):
         self.x = ops.CSR(interactions(ratings), device=self.device)
 
     def _epoch(self) -> Tensor:
-        batches = nn.minibatches(self.shape[0], self.batch_size, self.device)
-        return torch.stack([nn.descend(self.optimizer, self._loss(rows)) for rows in batches]).mean()
+        return self._pass(self.optimizer, self._loss)
 
-    def _loss(self, rows: Tensor) -> Tensor:
-        pairs, scores = Pairs.of(self.x, rows), self.ranker(rows).flatten()
+    def _pass(self, optimizer: torch.optim.Optimizer, loss: Callable[[Tensor, int | None], Tensor]) -> Tensor:
+        """A step for each batch of users. For graphs, the numbers of their ratings are rounded up to a few sizes."""
+        batches = nn.minibatches(self.shape[0], self.batch_size, self.device)
+        rooms: list[int | None] = [None] * len(batches)
+        if self.replay.active:
+            counts = self.x.indptr.diff()[torch.cat(batches)].cpu()
+            rooms = [_rounded_up(int(part.sum())) for part in counts.split(self.batch_size)]
+        losses = [self.replay.descend(optimizer, loss, *batch) for batch in zip(batches, rooms, strict=True)]
+        return torch.stack(losses).mean()
+
+    def _loss(self, rows: Tensor, room: int | None = None) -> Tensor:
+        pairs, scores = Pairs.of(self.x, rows, room), self.ranker(rows).flatten()
         with torch.no_grad():
             drawn = torch.randint(self.shape[1], (len(pairs.cells), self.candidates), device=self.device)
             hardest, choice = scores.index_fill(0, pairs.cells, -torch.inf).take(pairs.beside(drawn)).max(1)

@@ -20,6 +20,7 @@ class KNN(NarrowModel):
     across: Literal["average", "worst"] | None = None
 
     predicts_ratings = True
+    uses_gpu = True
 
     def __post_init__(self) -> None:
         self.require(self.k > 0, "k must be positive")

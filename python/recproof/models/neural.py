@@ -36,6 +36,7 @@ class NeuralModel(Model):
     batch_size: int = 128
     rate: float = 1e-3
 
+    uses_gpu = True
     validated_cells = 1 << 25  # Beyond this many scores, validation would outweigh training, so it samples users.
 
     def __post_init__(self) -> None:
@@ -66,7 +67,7 @@ class NeuralModel(Model):
 
     @contextmanager
     def _started(self, ratings: Ratings) -> Iterator[torch.nn.Module]:
-        with nn.seeded(self.seed, self.device):
+        with nn.seeded(self.seed, self.device), nn.Replayer(self.device) as self.replay:
             self.networks = torch.nn.ModuleList(self._build(*ratings.shape))
             self._load(ratings)
             yield self.networks
@@ -112,5 +113,5 @@ class NeuralModel(Model):
         raise NotImplementedError
 
     def _epoch(self) -> torch.Tensor:
-        """Train for an epoch and return the mean loss of the network that scores."""
+        """Train for an epoch, each step through `self.replay`, and return the mean loss of the network that scores."""
         raise NotImplementedError

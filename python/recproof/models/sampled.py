@@ -128,17 +128,21 @@ class SampledModel(NeuralModel):
         return torch.stack([self._step(users, items) for users, items in zip(rows, cols, strict=True)]).mean()
 
     def _step(self, users: Tensor, items: Tensor) -> Tensor:
+        loss = self.replay(self._descend, users, items)
+        self.taken += 1
+        with torch.no_grad():
+            torch._foreach_lerp_(
+                [*self.averaged.parameters()], [*self.network.parameters()], 1 / (1 + self.averaging * self.taken)
+            )
+        return loss
+
+    def _descend(self, users: Tensor, items: Tensor) -> Tensor:
         self.optimizer.zero_grad()
         loss, table = self._loss(users, items), self.network.table
         loss.backward()
         assert table.grad is not None
-        with torch.no_grad():
-            table.grad.addcmul_(table, self.decay)
-            self.optimizer.step()
-            self.taken += 1
-            torch._foreach_lerp_(
-                [*self.averaged.parameters()], [*self.network.parameters()], 1 / (1 + self.averaging * self.taken)
-            )
+        table.grad.addcmul_(table.detach(), self.decay)
+        self.optimizer.step()
         return loss.detach()
 
     def _loss(self, users: Tensor, items: Tensor) -> Tensor:

@@ -87,11 +87,12 @@ class WGANRS(HardBPR):
         self.generator = generator = Sequential(*first, *second, Dropout(0.2), Linear(20, size)).to(self.device)
         self.judge = judge = nn.mlp([size, 4, 1], lambda: LeakyReLU(0.2)).to(self.device)
         generator_optimizer, critic_optimizer = (
-            torch.optim.RMSprop(network.parameters(), self.gan_rate, alpha=0.9, foreach=True)
+            nn.capturable(torch.optim.RMSprop, network.parameters(), lr=self.gan_rate, alpha=0.9, foreach=True)
             for network in (generator, judge)
         )
         signs = torch.tensor([1 / batch, -1 / batch], device=self.device).repeat_interleave(batch)
-        for _ in range(self.iterations):
+
+        def iterate() -> Tensor:
             with torch.no_grad():
                 fakes = generator(torch.randn(CRITIC_STEPS * batch, NOISE, device=self.device))
                 reals = real[torch.randint(len(real), (len(fakes),), device=self.device)]
@@ -100,8 +101,12 @@ class WGANRS(HardBPR):
                 for parameter in judge.parameters():
                     parameter.data.clamp_(-CLIP, CLIP)
             loss = -judge(generator(torch.randn(batch, NOISE, device=self.device))).mean()
-            nn.descend(generator_optimizer, loss)
-        nn.check_finite(loss.detach(), "WGANRS")
+            return nn.descend(generator_optimizer, loss)
+
+        with nn.Replayer(self.device) as replay:
+            for _ in range(self.iterations):
+                loss = replay(iterate)
+        nn.check_finite(loss, "WGANRS")
         with torch.no_grad():
             return generator.eval()(torch.randn(self.samples, NOISE, device=self.device))
 

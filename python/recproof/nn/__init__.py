@@ -3,14 +3,17 @@
 from recproof.nn.dropout import Dropout
 from recproof.nn.layers import SparseLinear, WideLinear, glorot, mlp, pick
 from recproof.nn.product import matmul
-from recproof.nn.training import EarlyStopping, adam, check_finite, descend, frozen, minibatches, seeded
+from recproof.nn.replay import Replayer
+from recproof.nn.training import EarlyStopping, adam, capturable, check_finite, descend, frozen, minibatches, seeded
 
 __all__ = [
     "Dropout",
     "EarlyStopping",
+    "Replayer",
     "SparseLinear",
     "WideLinear",
     "adam",
+    "capturable",
     "check_finite",
     "descend",
     "frozen",

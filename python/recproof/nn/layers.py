@@ -39,7 +39,7 @@ class WideLinear(nn.Linear):
     """`torch.nn.Linear` on `matmul`, for an output layer with a unit per item."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return matmul(x, self.weight.T) + self.bias
+        return super().forward(x) if x.is_cuda else matmul(x, self.weight.T) + self.bias
 
 
 def mlp(

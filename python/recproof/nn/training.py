@@ -1,20 +1,25 @@
 """The pieces of a training loop. None of them makes the host wait for the device within an epoch."""
 
 import math
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from recproof.errors import InputError
+
+_SEEDED = threading.RLock()  # torch's generators are global, so fits in different threads take turns.
 
 
 @contextmanager
 def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
     """Seed torch's draws on the CPU and on `device` inside the block, then give the caller's random state back."""
     cuda = torch.device(device).type == "cuda"
-    with torch.random.fork_rng(devices=[device] if cuda else []):
+    with _SEEDED, torch.random.fork_rng(devices=[device] if cuda else []):
         torch.default_generator.manual_seed(int(seed))
         if cuda:
             with torch.cuda.device(device):
@@ -32,14 +37,22 @@ def frozen(network: nn.Module) -> Iterator[None]:
         network.requires_grad_(True)
 
 
+def capturable(kind: Callable[..., Optimizer], parameters: Iterable[Tensor], **settings: Any) -> Optimizer:
+    """An optimizer whose steps a CUDA graph can hold, if its parameters are on a GPU."""
+    parameters = list(parameters)
+    optimizer: Any = kind(parameters, capturable=parameters[0].is_cuda, **settings)
+    optimizer._warned_capturable_if_run_uncaptured = True  # The first steps always run outside the graph.
+    return optimizer
+
+
 def adam(
     parameters: Iterable[Tensor], rate: float, *, betas: tuple[float, float] = (0.9, 0.999), penalty: float = 0.0
-) -> torch.optim.Adam:
+) -> Optimizer:
     """Adam in one pass over memory. `penalty` adds that multiple of half the squared parameters to the loss."""
-    return torch.optim.Adam(parameters, lr=rate, betas=betas, weight_decay=penalty, fused=True)
+    return capturable(torch.optim.Adam, parameters, lr=rate, betas=betas, weight_decay=penalty, fused=True)
 
 
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+def descend(optimizer: Optimizer, loss: Tensor) -> Tensor:
     """Take one step down `loss` and return it detached.
 
     Only the optimizer's own parameters receive gradients. Run the other player `frozen`, so that none is computed.
