@@ -41,8 +41,16 @@ format: setup
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(CXX_SOURCES)
 
-wheel: setup
-	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+# The sdist, and a wheel built from it. OpenMP stays the system's, so that torch and the kernels share their threads.
+PACKAGING := $(CURDIR)/build/packaging
+DIST ?= dist
+wheel:
+	rm -rf $(PACKAGING)
+	$(PYTHON) -m venv $(PACKAGING)
+	$(PACKAGING)/bin/pip install --quiet auditwheel build patchelf
+	$(PACKAGING)/bin/python -m build --outdir $(PACKAGING)/raw
+	PATH="$(PACKAGING)/bin:$$PATH" auditwheel repair --exclude libgomp.so.1 --wheel-dir $(DIST) $(PACKAGING)/raw/*.whl
+	cp $(PACKAGING)/raw/*.tar.gz $(DIST)
 
 # The GPU check works offline, in $(PYTHON) as it is, on a wheel that it builds for the card and installs under build/.
 GPU := $(CURDIR)/build/gpu
