@@ -32,6 +32,7 @@ void shuffle(T* items, int64_t count, uint32_t stream, int64_t seed) {
 
 struct Grid {
   int64_t side;
+  bool more_users;
   std::vector<int64_t> starts;  // of each block's ratings, row-major
   std::vector<int64_t> diagonals;
   std::unique_ptr<Rating[]> ratings;
@@ -42,6 +43,7 @@ struct Grid {
              : matrix.nnz < 1 << 18 ? 4
              : matrix.nnz < 1 << 22 ? 16
                                     : 64),
+        more_users(matrix.rows > matrix.cols),
         starts(side * side + 1, matrix.nnz),
         diagonals(side),
         ratings(std::make_unique_for_overwrite<Rating[]>(matrix.nnz)) {
@@ -70,12 +72,14 @@ struct Grid {
     });
   }
 
-  // Calls train(begin, end) on every block once. Each epoch has its own order of diagonals.
+  // Calls train(begin, end) on every block once. Each epoch has its own order of diagonals. A task keeps its range of
+  // the longer side, so that only the shorter side's factors move between cores.
   template <class Train>
   void sweep(int64_t epoch, int64_t seed, Train train) {
     shuffle(diagonals.data(), side, side * side + epoch, seed);
     for (const int64_t diagonal : diagonals) {
-      parallel_for(side, [&](int64_t column) {
+      parallel_for(side, [&](int64_t task) {
+        const int64_t column = more_users ? (task + side - diagonal) % side : task;
         const int64_t block = (column + diagonal) % side * side + column;
         train(&ratings[0] + starts[block], &ratings[0] + starts[block + 1]);
       });

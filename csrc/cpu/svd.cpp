@@ -5,31 +5,78 @@
 namespace recproof {
 namespace {
 
+constexpr int L = kLanes<float>;
+constexpr int64_t kCachedBytes = 1 << 20;  // In larger tables of factors, rows are fetched
+constexpr int kFetchAhead = 20;            // this many ratings before their use.
+
+// Fetching a line for writing spares a second round trip to the core that had it.
+RP_HD void fetch_to_write(const float* line) {
+#ifdef __AVX2__  // The levels' own flags would turn the builtin into a fetch for reading.
+  asm volatile("prefetchw %0" ::"m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // N is the number of vectors in a row of factors, or 0 when they are too many to unroll.
 template <int N>
-void train_block(const Rating* begin, const Rating* end, const SvdModel model, float rate, float penalty) {
-  constexpr int L = kLanes<float>;
-  const int64_t width = N ? N * L : model.width;
-  for (const Rating* rating = begin; rating < end; ++rating) {
-    float* __restrict user = model.user_factors + rating->user * width;
-    float* __restrict item = model.item_factors + rating->item * width;
-    float& user_bias = model.user_bias[rating->user];
-    float& item_bias = model.item_bias[rating->item];
+struct Steps {
+  SvdModel model;
+  float rate, penalty;
+
+  RP_HD int64_t width() const { return N ? N * L : model.width; }
+  RP_HD float* user(const Rating& rating) const { return model.user_factors + rating.user * width(); }
+  RP_HD float* item(const Rating& rating) const { return model.item_factors + rating.item * width(); }
+
+  RP_HD void fetch(const Rating& rating) const {
+    RP_UNROLL
+    for (int64_t f = 0; f < width(); f += kFactorPadding) {
+      fetch_to_write(user(rating) + f);
+      fetch_to_write(item(rating) + f);
+    }
+  }
+
+  RP_HD float error(const Rating& rating) const {
+    const float *p = user(rating), *q = item(rating);
     Vec<float> products[2] = {};
     RP_UNROLL
-    for (int64_t f = 0; f < width; f += L) products[N ? f / L % 2 : 0] += load(user + f) * load(item + f);
-    const float residual = rating->value - (model.mean + user_bias + item_bias);
-    const float step = rate * rating->weight, keep = 1 - step * penalty;
-    const float pull = step * (residual - sum_lanes(products[0] + products[1]));
-    RP_UNROLL
-    for (int64_t f = 0; f < width; f += L) {
-      const Vec<float> p = load(user + f), q = load(item + f);
-      store(user + f, keep * p + pull * q);
-      store(item + f, keep * q + pull * p);
-    }
-    user_bias = keep * user_bias + pull;
-    item_bias = keep * item_bias + pull;
+    for (int64_t f = 0; f < width(); f += L) products[N ? f / L % 2 : 0] += load(p + f) * load(q + f);
+    const float residual = rating.value - (model.mean + model.user_bias[rating.user] + model.item_bias[rating.item]);
+    return residual - sum_lanes(products[0] + products[1]);
   }
+
+  RP_HD void update(const Rating rating, float error) const {
+    float* __restrict of_user = user(rating), * __restrict of_item = item(rating);
+    const float step = rate * rating.weight, keep = 1 - step * penalty, pull = step * error;
+    RP_UNROLL
+    for (int64_t f = 0; f < width(); f += L) {
+      const Vec<float> p = load(of_user + f), q = load(of_item + f);
+      store(of_user + f, keep * p + pull * q);
+      store(of_item + f, keep * q + pull * p);
+    }
+    model.user_bias[rating.user] = keep * model.user_bias[rating.user] + pull;
+    model.item_bias[rating.item] = keep * model.item_bias[rating.item] + pull;
+  }
+};
+
+// An error is a long chain of dependent sums. Starting the next one before this rating's update hides that wait; it is
+// taken again where the update has changed its inputs.
+template <int N>
+void train_block(const Rating* rating, const Rating* end, const SvdModel model, float rate, float penalty, bool far) {
+  if (rating == end) return;
+  const Steps<N> steps{model, rate, penalty};
+  for (int i = 1; far && i < std::min<int64_t>(kFetchAhead, end - rating); ++i) steps.fetch(rating[i]);
+  float error = steps.error(*rating);
+  for (; rating + 1 < end; ++rating) {
+    if (far && end - rating > kFetchAhead) steps.fetch(rating[kFetchAhead]);
+    const Rating now = rating[0], next = rating[1];
+    const float early = steps.error(next);
+    steps.update(now, error);
+    error = early;
+    if (next.user == now.user || next.item == now.item) [[unlikely]]
+      error = steps.error(next);
+  }
+  steps.update(*rating, error);
 }
 
 }  // namespace
@@ -40,11 +87,13 @@ void fit_svd(Context&, Pattern ratings, const float* values, const float* weight
   Grid grid(ratings, values, weights, seed);
   constexpr int kMostUnrolled = 16;
   auto* train = train_block<0>;
-  if (const int64_t vectors = model.width / kLanes<float>; vectors >= 1 && vectors <= kMostUnrolled) {
+  if (const int64_t vectors = model.width / L; vectors >= 1 && vectors <= kMostUnrolled) {
     with_count<kMostUnrolled>(vectors, [&]<int N>() { train = train_block<N>; });
   }
+  const bool far = (ratings.rows + ratings.cols) * model.width * int64_t{sizeof(float)} > kCachedBytes;
   for (int64_t epoch = 0; epoch < epochs; ++epoch) {
-    grid.sweep(epoch, seed, [&](const Rating* begin, const Rating* end) { train(begin, end, model, rate, penalty); });
+    grid.sweep(epoch, seed,
+               [&](const Rating* begin, const Rating* end) { train(begin, end, model, rate, penalty, far); });
   }
 }
 
