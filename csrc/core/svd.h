@@ -14,7 +14,8 @@ struct SvdModel {
   int64_t width;
 };
 
-// Trains `model` in place. A rating's weight scales its whole step; null weights mean 1.
+// Trains `model` in place. A rating's weight scales its whole step; null weights mean 1. The factors of a user or an
+// item with no weight at all are set to zero.
 void fit_svd(Context& context, Pattern ratings, const float* values, const float* weights, SvdModel model,
              int64_t epochs, float rate, float penalty, int64_t seed);
 

@@ -29,8 +29,9 @@ struct Steps {
   RP_HD float* item(const Rating& rating) const { return model.item_factors + rating.item * width(); }
 
   RP_HD void fetch(const Rating& rating) const {
+    const int64_t count = width();
     RP_UNROLL
-    for (int64_t f = 0; f < width(); f += kFactorPadding) {
+    for (int64_t f = 0; f < count; f += kFactorPadding) {
       fetch_to_write(user(rating) + f);
       fetch_to_write(item(rating) + f);
     }
@@ -38,18 +39,20 @@ struct Steps {
 
   RP_HD float error(const Rating& rating) const {
     const float *p = user(rating), *q = item(rating);
+    const int64_t count = width();
     Vec<float> products[2] = {};
     RP_UNROLL
-    for (int64_t f = 0; f < width(); f += L) products[N ? f / L % 2 : 0] += load(p + f) * load(q + f);
+    for (int64_t f = 0; f < count; f += L) products[N ? f / L % 2 : 0] += load(p + f) * load(q + f);
     const float residual = rating.value - (model.mean + model.user_bias[rating.user] + model.item_bias[rating.item]);
     return residual - sum_lanes(products[0] + products[1]);
   }
 
   RP_HD void update(const Rating rating, float error) const {
     float* __restrict of_user = user(rating), * __restrict of_item = item(rating);
+    const int64_t count = width();
     const float step = rate * rating.weight, keep = 1 - step * penalty, pull = step * error;
     RP_UNROLL
-    for (int64_t f = 0; f < width(); f += L) {
+    for (int64_t f = 0; f < count; f += L) {
       const Vec<float> p = load(of_user + f), q = load(of_item + f);
       store(of_user + f, keep * p + pull * q);
       store(of_item + f, keep * q + pull * p);
@@ -79,10 +82,26 @@ void train_block(const Rating* rating, const Rating* end, const SvdModel model, 
   steps.update(*rating, error);
 }
 
+void clear_unrated(const Pattern& ratings, const float* weights, const SvdModel& model) {
+  std::vector<uint8_t> rated(ratings.cols);
+  for (int64_t user = 0; user < ratings.rows; ++user) {
+    const auto [begin, end] = ratings.row(user);
+    bool any = false;
+    for (int64_t p = begin; p < end; ++p) {
+      if (!weights || weights[p] > 0) rated[ratings.indices[p]] = any = true;
+    }
+    if (!any) std::fill_n(model.user_factors + user * model.width, model.width, 0);
+  }
+  for (int64_t item = 0; item < ratings.cols; ++item) {
+    if (!rated[item]) std::fill_n(model.item_factors + item * model.width, model.width, 0);
+  }
+}
+
 }  // namespace
 
 void fit_svd(Context&, Pattern ratings, const float* values, const float* weights, SvdModel model, int64_t epochs,
              float rate, float penalty, int64_t seed) {
+  clear_unrated(ratings, weights, model);
   if (ratings.nnz == 0) return;
   Grid grid(ratings, values, weights, seed);
   constexpr int kMostUnrolled = 16;

@@ -29,6 +29,20 @@ def test_against_plain_sgd(cpu_level, factors):
         assert_close(found, expected)
 
 
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_step_sees_the_step_before_it(cpu_level, transpose):
+    """Equal ratings of one user, or of one item, move its bias alike in any order."""
+    matrix = sp.csr_array(sp.block_diag([np.full((1, 9), 5.0), np.full((1, 9), 1.0)]))
+    fit = fit_svd(matrix.T if transpose else matrix, factors=0, epochs=1, rate=0.2, penalty=0)
+    assert_close(fit.item_bias if transpose else fit.user_bias, np.array([2, -2]) * (1 - 0.8**9))
+
+
+def test_more_users_keep_the_start_of_the_others():
+    few, many = (fit_svd(sp.csr_array(np.ones((users, 2))), epochs=0) for users in (50, 20_000))
+    assert np.array_equal(few.user_factors, many.user_factors[:50])
+    assert np.array_equal(few.item_factors, many.item_factors)
+
+
 @pytest.mark.parametrize("users", [30, 300, 1500])
 def test_each_epoch_visits_each_rating_once(users):
     matrix = sparse(users, 400, 0.5)

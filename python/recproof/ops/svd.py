@@ -1,5 +1,6 @@
 """The training loop of biased matrix factorization, on the CPU."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from recproof.ops._factors import checked_weights, factor_table
 from recproof.ops._graph import on_host
 from recproof.ops._space import NUMPY, launch_on_cpu, philox_key, whole_number
 from recproof.ops.csr import Sparse, pattern
+
+_MOST_KEPT = 1 << 21  # Random numbers in a table that is remembered.
 
 
 class Factorization(NamedTuple):
@@ -40,20 +43,13 @@ def fit_svd(
     factors, epochs, key = whole_number("factors", factors), whole_number("epochs", epochs), philox_key(seed)
     values = csr.sorted_values(NUMPY, "float32")
     if weights is None:
-        total, mass, indices, counted = values.sum(dtype=float), len(values), csr.sorted_indices, csr.indptr
+        total, mass = values.sum(dtype=float), len(values)
     else:
         weights = checked_weights(csr, weights)
         total, mass = (values * weights).sum(dtype=float), weights.sum(dtype=float)
-        indices, counted = csr.sorted_indices[weights > 0], np.r_[0, np.cumsum(weights > 0)][csr.indptr]
     mean = float(total / mass) if mass else 0.0
 
-    rated_items = np.zeros(csr.shape[1], bool)
-    rated_items[indices] = True
-    # Separate streams, so that more users leave the items' start unchanged.
-    tables = [
-        _start(rng, rated, factors, init_std)
-        for rng, rated in zip(np.random.default_rng(seed).spawn(2), (np.diff(counted) > 0, rated_items), strict=True)
-    ]
+    tables = [_start(key % 2**64, side, rows, factors, init_std) for side, rows in enumerate(csr.shape)]
     biases = [np.zeros(size, np.float32) for size in csr.shape]
     model = mean, *biases, *tables, tables[0].shape[1]
     ratings = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
@@ -63,11 +59,21 @@ def fit_svd(
     return Factorization(mean, biases[0], biases[1], tables[0][:, :factors], tables[1][:, :factors])
 
 
-def _start(rng: np.random.Generator, rated: NDArray[np.bool_], factors: int, std: float) -> NDArray[np.float32]:
-    """Normal factors for the rated rows, and zeros elsewhere."""
-    table = factor_table(len(rated), factors)
-    rng.standard_normal(dtype=np.float32, out=table)
-    table *= std
+def _start(seed: int, side: int, rows: int, factors: int, std: float) -> NDArray[np.float32]:
+    """Normal factors. Each side has its own stream, so that more users leave the items' start unchanged."""
+    table = factor_table(rows, factors)
+    if table.size > _MOST_KEPT:
+        draws = _normals(seed, side, table.size)
+    else:  # The fits of an audit have one seed and a few more users each, so rounding up lets them share the draws.
+        unit = 1 << max(table.size.bit_length() - 4, 0)
+        draws = _kept_normals(seed, side, -(-table.size // unit) * unit)
+    np.multiply(draws[: table.size].reshape(table.shape), std, out=table)
     table[:, factors:] = 0
-    table[~rated] = 0
     return table
+
+
+def _normals(seed: int, side: int, count: int) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).spawn(2)[side].standard_normal(count, np.float32)
+
+
+_kept_normals = functools.lru_cache(maxsize=4)(_normals)
