@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
+from recproof.data.blocks import compress, count_codes, gather
 from recproof.data.scale import Scale
 from recproof.errors import InputError
 
@@ -69,7 +70,7 @@ class Ratings:
     @cached_property
     def item_counts(self) -> NDArray[np.int64]:
         """The number of ratings of each item."""
-        return np.bincount(self.matrix.indices, minlength=self.shape[1])
+        return count_codes(self.matrix.indices, self.shape[1])
 
     @cached_property
     def rows(self) -> NDArray[np.int32]:
@@ -120,20 +121,21 @@ class Ratings:
         """The stored ratings where `mask` is true, on the same users and items."""
         if mask.dtype != bool or mask.shape != (self.nnz,):
             raise InputError(f"need one boolean for each of {self.nnz} ratings, not {mask.dtype} of shape {mask.shape}")
-        entries = np.flatnonzero(mask)
-        return self._gather(entries, np.searchsorted(entries, self.matrix.indptr), self.users)
+        *arrays, indptr = compress(mask, self._per_rating(), self.matrix.indptr)
+        return self._rebuilt(arrays, indptr, self.users)
 
     def select_users(self, rows: ArrayLike) -> "Ratings":
         """Only these users (row numbers or a mask), in the order that they have here, on the same items."""
         chosen = np.unique(np.arange(self.shape[0])[np.asarray(rows) if np.size(rows) else []])
-        return self._gather(*self.entries(chosen), self.users[chosen])
+        entries, indptr = self.entries(chosen)
+        return self._rebuilt([gather(values, entries) for values in self._per_rating()], indptr, self.users[chosen])
 
     def select_items(self, columns: ArrayLike) -> "Ratings":
         """Only these items (column numbers or a mask), in the order that they have here, on the same users."""
         chosen = np.zeros(self.shape[1], dtype=bool)
         chosen[np.asarray(columns) if np.size(columns) else []] = True
-        kept = self.keep(chosen[self.matrix.indices])
-        indices = (np.cumsum(chosen) - 1)[kept.matrix.indices]
+        kept = self.keep(gather(chosen, self.matrix.indices))
+        indices = gather(np.cumsum(chosen, dtype=np.int32) - 1, kept.matrix.indices)
         matrix = build_csr(kept.matrix.data, indices, kept.matrix.indptr, int(chosen.sum()))
         return replace(kept, matrix=matrix, items=self.items[chosen])
 
@@ -146,7 +148,12 @@ class Ratings:
 
     def entries(self, rows: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The positions in `matrix.data` of these rows' ratings, row after row, and the offsets of the rows in them."""
-        return _entries(self.matrix.indptr, rows)
+        starts = self.matrix.indptr[:-1][rows]
+        lengths = self.matrix.indptr[1:][rows] - starts
+        offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        entries = np.repeat(starts - offsets[:-1], lengths)
+        entries += np.arange(offsets[-1])
+        return entries, offsets
 
     def inject(
         self, profiles: csr_array, criteria: Mapping[str, NDArray[np.float32]] | None = None, *, seed: int = 0
@@ -159,36 +166,40 @@ class Ratings:
         """
         if profiles.shape[1] != self.shape[1]:
             raise InputError(f"fake profiles need {self.shape[1]} columns, not {profiles.shape[1]}")
-        real, added = self.shape[0], profiles.shape[0]
-        ids = np.concatenate([self.users, _unused_ids(self.users, added, seed)])
-        order = np.argsort(ids, kind="stable")
-        owner = np.repeat(np.arange(added), np.diff(profiles.indptr))
-        by_item = np.lexsort((profiles.indices, owner))
-        entries, indptr = _entries(
-            np.concatenate([[0], np.cumsum([*self.user_counts, *np.diff(profiles.indptr)])]), order
-        )
+        ids = _unused_ids(self.users, profiles.shape[0], seed)
+        order, lengths = np.argsort(ids), np.diff(profiles.indptr)
+        rank, before = np.argsort(order), np.searchsorted(self.users, ids[order])  # the real row that each precedes
+        entries = np.lexsort((profiles.indices, np.repeat(rank, lengths)))
+        # Stretches of real ratings alternate with the fakes' profiles.
+        cuts, ends = self.matrix.indptr[before].tolist(), np.cumsum(lengths[order]).tolist()
+        real_parts = list(map(slice, [0, *cuts], [*cuts, self.nnz]))
+        fake_parts = list(map(slice, [0, *ends], [*ends, 0]))
 
         def merge(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
-            return np.concatenate([ours, theirs[by_item].astype(ours.dtype)])[entries]
+            theirs = theirs[entries].astype(ours.dtype)
+            return np.concatenate([x for a, b in zip(real_parts, fake_parts, strict=True) for x in (ours[a], theirs[b])])
 
         data, indices = merge(self.matrix.data, profiles.data), merge(self.matrix.indices, profiles.indices)
+        indptr = np.append(0, np.insert(self.user_counts, before, lengths[order]).cumsum())
         merged = replace(
             self,
             matrix=build_csr(data, indices, indptr, self.shape[1]),
-            users=ids[order],
+            users=np.insert(self.users.astype(np.result_type(self.users, ids)), before, ids[order]),
             criteria={key: merge(v, (criteria or {}).get(key, profiles.data)) for key, v in self.criteria.items()},
-            weights=None if self.weights is None else merge(self.weights, np.ones(len(owner))),
+            weights=None if self.weights is None else merge(self.weights, np.ones(len(entries))),
             timestamps=None,
         )
-        position = np.argsort(order)
-        return Injected(merged, position[:real], position[real:])
+        fake = before[rank] + rank
+        return Injected(merged, np.delete(np.arange(merged.shape[0]), fake), fake)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row per rating: user, item, rating, then the criteria."""
         import pandas as pd
 
-        users, items = self.users.astype(object)[self.rows], self.items.astype(object)[self.matrix.indices]
-        return pd.DataFrame({"user": users, "item": items, "rating": self.matrix.data, **self.criteria})
+        # Repeating an index of the distinct ids spares pandas from inspecting and copying a string per rating.
+        users, items = pd.Index(self.users).repeat(self.user_counts), pd.Index(self.items)[self.matrix.indices]
+        numbers = {name: values.copy() for name, values in {"rating": self.matrix.data, **self.criteria}.items()}
+        return pd.DataFrame({"user": users.array, "item": items.array, **numbers}, copy=False)
 
     def describe(self) -> str:
         """One line: the size, the scale, and what the reader did."""
@@ -199,14 +210,20 @@ class Ratings:
     def __repr__(self) -> str:
         return f"<Ratings {self.describe()}>"
 
-    def _gather(self, entries: NDArray[np.int64], indptr: NDArray[np.int64], users: NDArray[np.str_]) -> "Ratings":
+    def _per_rating(self) -> list[NDArray[Any]]:
+        optional = [values for values in (self.weights, self.timestamps) if values is not None]
+        return [self.matrix.data, self.matrix.indices, *self.criteria.values(), *optional]
+
+    def _rebuilt(self, arrays: list[NDArray[Any]], indptr: NDArray[np.int64], users: NDArray[np.str_]) -> "Ratings":
+        """These ratings with other arrays in the places of `_per_rating()`."""
+        rest = iter(arrays)
         return replace(
             self,
-            matrix=build_csr(self.matrix.data[entries], self.matrix.indices[entries], indptr, self.shape[1]),
+            matrix=build_csr(next(rest), next(rest), indptr, self.shape[1]),
             users=users,
-            criteria={name: values[entries] for name, values in self.criteria.items()},
-            weights=None if self.weights is None else self.weights[entries],
-            timestamps=None if self.timestamps is None else self.timestamps[entries],
+            criteria={name: next(rest) for name in self.criteria},
+            weights=None if self.weights is None else next(rest),
+            timestamps=None if self.timestamps is None else next(rest),
         )
 
 
@@ -219,15 +236,9 @@ def build_csr(data: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any], c
 
 def numbered_ids(count: int) -> NDArray[np.str_]:
     """0, 1, ... as text, padded with zeros so that they sort in that order."""
-    return np.array([f"{number:0{len(str(count - 1))}}" for number in range(count)], dtype=str)
-
-
-def _entries(indptr: NDArray[Any], rows: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    lengths = indptr[1:][rows] - indptr[:-1][rows]
-    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    entries = np.repeat(indptr[:-1][rows] - offsets[:-1], lengths)
-    entries += np.arange(offsets[-1])
-    return entries, offsets
+    width = len(str(max(count - 1, 0)))
+    digits = [np.arange(count, dtype=np.uint32) // 10**place % 10 + ord("0") for place in reversed(range(width))]
+    return np.column_stack(digits).view(f"U{width}").ravel()
 
 
 def _find(known: NDArray[np.str_], ids: ArrayLike, kind: str) -> NDArray[np.int64]:

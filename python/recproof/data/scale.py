@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from recproof.data.blocks import in_double
 from recproof.errors import InputError
 
 MAX_STEPS = 2000  # a finer grid than -10..10 in hundredths counts as continuous
@@ -66,24 +67,31 @@ class Scale:
 
     def to_standard(self, values: ArrayLike) -> NDArray[np.float32]:
         """Map to 1..5. Values on the steps land exactly on its steps, so that every affine copy of a scale agrees."""
-        share = (np.asarray(values, dtype=np.float64) - self.high) / self._span + 1
-        if self.step is not None and not self.implicit:
-            snapped = np.rint(share * self._steps) / self._steps
-            share = np.where(np.abs(share - snapped) <= self._tolerance, snapped, share)
-        return np.asarray(1 + 4 * share, dtype=np.float32)
+
+        def mapped(block: NDArray[np.float64]) -> NDArray[np.float64]:
+            share = (block - self.high) / self._span + 1
+            if self.step is not None and not self.implicit:
+                snapped = np.rint(share * self._steps) / self._steps
+                share = np.where(np.abs(share - snapped) <= self._tolerance, snapped, share)
+            return 1 + 4 * share
+
+        return in_double(mapped, values)
 
     def from_standard(self, values: ArrayLike, *, rounded: bool = True) -> NDArray[np.float32]:
         """Map back from 1..5: to the nearest legal rating, or with `rounded=False` neither rounded nor clipped."""
-        mapped = self.high + (np.asarray(values, dtype=np.float64) - 5) * self.unit
-        return self.round(mapped) if rounded else np.asarray(mapped, dtype=np.float32)
+        finish = self._nearest if rounded else np.asarray
+        return in_double(lambda block: finish(self.high + (block - 5) * self.unit), values)
 
     def round(self, values: ArrayLike) -> NDArray[np.float32]:
         """The nearest legal rating to each value on this scale. NaN stays NaN."""
-        legal = np.clip(np.asarray(values, dtype=np.float64), self.low, self.high)
-        if self.step is not None and not self.implicit:
-            steps = np.rint((legal - self.low) * (self._steps / self._span))
-            legal = (self.low * (self._steps - steps) + self.high * steps) / self._steps
-        return np.asarray(legal, dtype=np.float32)
+        return in_double(self._nearest, values)
+
+    def _nearest(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        legal = values.clip(self.low, self.high)
+        if self.step is None or self.implicit:
+            return legal
+        steps = np.rint((legal - self.low) * (self._steps / self._span))
+        return (self.low * (self._steps - steps) + self.high * steps) / self._steps
 
     def __str__(self) -> str:
         if self.implicit:

@@ -17,14 +17,16 @@ def holdout(ratings: Ratings, share: float = 0.1, *, per_user: bool = False, see
     if not 0 <= share < 1:
         raise InputError(f"the held-out share must be at least 0 and below 1, not {share}")
     rng = np.random.default_rng(seed)
-    mask = np.zeros(ratings.nnz, dtype=bool)
     if per_user:
-        counts, rows = ratings.user_counts, ratings.rows
-        quota = np.minimum(np.floor(share * counts + 0.5), counts - 1)
-        shuffled = np.argsort(rows + rng.random(ratings.nnz) / 2)
-        mask[shuffled] = np.arange(ratings.nnz) - ratings.matrix.indptr[rows] < quota[rows]
-    else:
-        mask[rng.choice(ratings.nnz, round(share * ratings.nnz), replace=False, shuffle=False)] = True
+        counts = ratings.user_counts
+        quota = np.minimum(np.floor(share * counts + 0.5), counts - 1).astype(np.int64)
+        draws = rng.random(ratings.nnz)
+        draws /= 2
+        draws += ratings.rows  # so that one sort orders the draws within each user
+        least_kept = np.sort(draws)[(ratings.matrix.indptr[:-1] + quota)[counts > 0]]
+        return draws < np.repeat(least_kept, counts[counts > 0])
+    mask = np.zeros(ratings.nnz, dtype=bool)
+    mask[rng.choice(ratings.nnz, round(share * ratings.nnz), replace=False, shuffle=False)] = True
     return mask
 
 
