@@ -293,7 +293,7 @@ def test_missing_files_and_wrong_arguments(tmp_path):
     for source, options, message in [
         (tmp_path / "none.csv", {}, "No such file"),
         (tmp_path, {}, "folder"),
-        (np.eye(3), {}, "cannot read a ndarray"),
+        (np.eye(3), {}, "cannot read a numpy.ndarray"),
         ("demo", {"duplicates": "sum"}, "duplicates must be"),
         ("demo", {"scale": (5, 1)}, "scale must be"),
         ("demo", {"user": "u"}, "name columns"),
@@ -378,14 +378,14 @@ def test_named_data_is_checked_and_cached(tmp_path, monkeypatch):
 )
 def test_membership_files(tmp_path, content):
     (tmp_path / "groups").write_text(content)
-    assert [column.tolist() for column in read_columns(tmp_path / "groups", "group", "user")] == [
+    assert [column.tolist() for column in read_columns(tmp_path / "groups", "group", "user")[:2]] == [
         ["g", "h"],
         ["007", "NA"],
     ]
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("a,1\nb,\n", "row 2: the label is empty"), ("a,1,2\n", "expected the columns")]
+    ("content", "message"), [("a,1\n,0\n", "row 2: the user is empty"), ("a,1,2\n", "expected the columns")]
 )
 def test_bad_label_files(tmp_path, content, message):
     (tmp_path / "labels").write_text(content)

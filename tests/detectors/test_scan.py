@@ -110,7 +110,7 @@ def test_labels_come_in_any_form_and_absent_users_are_counted(tmp_path):
     table.to_csv(tmp_path / "labels", index=False)
     for source in labels, labels.to_dict(), table, tmp_path / "labels":
         notes = rp.scan(ratings, source, detector=FOREST).attrs["notes"]
-        assert notes[0].endswith("1 fake and 2 real accounts; 1 more have no ratings")
+        assert "1 fake and 2 real accounts; 1 more have no ratings" in notes[0]
         assert "do not use the labels" in notes[1]
 
 
@@ -120,7 +120,7 @@ def test_labels_come_in_any_form_and_absent_users_are_counted(tmp_path):
         ({"001": "spam"}, None, "user 001 has the label 'spam'"),
         (pd.Series([0, 1], ["001", "001"]), None, "both fake and real"),
         ({1: 1}, None, "none of its 1 users"),
-        ({}, None, "none of its 0 users"),
+        ({}, None, "it has no rows"),
         ([0, 1], None, "Series or dict"),
         (None, "pop-sad", "--labels"),
         ({"001": 1}, "pop-sad", "both labels"),

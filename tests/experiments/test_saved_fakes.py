@@ -18,7 +18,7 @@ def test_the_files_read_back(ratings, tmp_path):
     back = rp.load(tmp_path / "ratings.csv")
     assert back.to_frame().equals(poisoned.ratings.to_frame())
     assert back.scale == ratings.scale
-    users, labels = read_columns(tmp_path / "labels.csv", "user", "label")
+    users, labels, _ = read_columns(tmp_path / "labels.csv", "user", "label")
     assert set(users[labels == "1"]) == set(poisoned.ratings.users[poisoned.fake])
     assert set(users[labels == "0"]) == set(ratings.users)
     with pytest.raises(rp.InputError, match="exists"):
@@ -36,7 +36,7 @@ def test_an_audit_saves_each_campaign_even_when_resumed_and_scan_reads_it(tmp_pa
     assert {path: path.read_bytes() for path in files} == files
 
     folder = tmp_path / listed["folder"][0]
-    users, labels = read_columns(folder / "labels.csv", "user", "label")
+    users, labels, _ = read_columns(folder / "labels.csv", "user", "label")
     frame = rp.load(folder / "ratings.csv").to_frame()
     pushed = frame[frame["user"].isin(users[labels == "1"]) & (frame["item"] == listed["targets"][0][2:-2])]
     np.testing.assert_array_equal(pushed["rating"], [5] * 12)

@@ -55,14 +55,14 @@ def test_a_file_a_frame_and_a_dict_give_the_same_overlapping_groups(tmp_path):
     frame.to_csv(tmp_path / "members.csv", index=False)
     for source in (tmp_path / "members.csv", frame, expected):
         groups = read_groups(source, RATINGS)
-        assert (members(groups), groups.notes, groups.membership.sum()) == (expected, (), 4)
+        assert (members(groups), len(groups.notes), groups.membership.sum()) == (expected, 1, 4)
 
 
 def test_members_without_ratings_are_named_and_left_out():
     groups = read_groups({"a": ["01", "02", "new"], "b": ["new"]}, RATINGS)
     assert members(groups) == {"a": ["01", "02"]}
-    assert "1 of the 3 members have no ratings in demo ('new')" in groups.notes[0]
-    assert "no list ('b')" in groups.notes[1]
+    assert "1 of the 3 members have no ratings in demo ('new')" in groups.notes[1]
+    assert "no list ('b')" in groups.notes[2]
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,20 @@
 """Decide which columns are the user, the item, the rating, the time and the criteria. Doubt is an error."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recproof.data.layout import MISSING, is_number
-from recproof.data.names import NOT_A_RATING, ROW_NUMBER, plain, words
-from recproof.data.scale import Scale
-from recproof.data.table import Ids, Table
+from recproof.data.ids import Ids
+from recproof.data.layout import MISSING, is_date, is_number
+from recproof.data.names import NOT_A_RATING, OTHER_DATE, ROW_NUMBER, plain, words
+from recproof.data.scale import Scale, find_outlier
+from recproof.data.table import Table
 
 WIDE = "if it is a wide sheet with a column per item, reshape it to a row per rating (pandas.melt)"
 MAX_UNNAMED_CRITERIA = 12
 LEAST_TIME = 1e7  # 20240131 and Unix times are larger
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*")
 
 
 class Columns(NamedTuple):
@@ -53,6 +52,7 @@ def choose_columns(
     times = [c for c in free() if _is_time(table.sample[c])]
     # Large numbers under an unknown name may be anything; dates are dates.
     dated = [c for c in times if not table.named or not _is_numeric(table.sample[c])]
+    dated = [c for c in dated if not OTHER_DATE.search(words(table.columns[c]))]
     if "time" not in roles and (len(dated) == 1 or (dated and not table.named)):
         roles["time"] = dated[0]
     others = [c for c in free() if c not in times and not _is_filler(table, c, roles["user"])]
@@ -72,10 +72,22 @@ def choose_columns(
 
 
 def is_criterion(values: NDArray[np.float32], scale: Scale) -> bool:
-    """Whether a column that nobody named varies over the ratings' scale, as a counter or a flag does not."""
-    levels = np.unique(values[~np.isnan(values)])
-    low, high = (1, 5) if scale.low >= 1 and scale.high <= 5 else (scale.low, scale.high)  # few ratings miss an end
-    flag = set(levels[:3].tolist()) <= {0, 1} and high > 1
+    """Whether a column that nobody named varies over the ratings' scale, as a counter or a flag does not.
+
+    A stray value or some text in it is a fault to report, and no reason to drop the column.
+    """
+    levels, counts = np.unique(values, return_counts=True)
+    finite = np.isfinite(levels)
+    if counts[np.isinf(levels)].sum() >= counts[finite].sum():
+        return False
+    levels, counts = levels[finite], counts[finite]
+    if (stray := find_outlier(levels, counts)) is not None:
+        levels = levels[levels != stray]
+    low, high = scale.low, scale.high
+    for usual_low, usual_high, least_high in ((1, 5, 1), (1, 10, 7), (0, 100, 70)):  # few ratings may miss an end
+        if low >= 0 and least_high < high <= usual_high:
+            low, high = min(low, usual_low), usual_high
+    flag = set(levels[:3].tolist()) <= {0, 1} and scale.high > 1
     if len(levels) < 2 or scale.implicit or flag or levels[0] < np.float32(low) or levels[-1] > np.float32(high):
         return False
     return scale.step is None or (Scale.infer(levels).step or 0) > 0.4 * min(scale.step, 1)  # prices have cents
@@ -107,15 +119,15 @@ def refuse_counter(table: Table, column: int, values: NDArray[np.float32], scale
 
 
 def _is_numeric(cells: list[str]) -> bool:
-    return all(is_number(cell) or cell.lower() in MISSING for cell in set(cells))
+    """Mostly numbers, if anything."""
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    return not filled or sum(map(is_number, filled)) > len(filled) / 2
 
 
 def _is_time(cells: list[str]) -> bool:
     """Mostly dates, or numbers as large as times are."""
     filled = [cell for cell in cells[:50] if cell]
-    large = sum(
-        float(cell.replace(",", ".")) >= LEAST_TIME if is_number(cell) else bool(_DATE.match(cell)) for cell in filled
-    )
+    large = sum(float(cell.replace(",", ".")) >= LEAST_TIME if is_number(cell) else is_date(cell) for cell in filled)
     return large > len(filled) / 2
 
 

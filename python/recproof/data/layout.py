@@ -12,8 +12,10 @@ from recproof.data.names import ROLES, matches
 SEPARATORS = ("::", "\t", ";", "|", ",", " ")  # the earlier wins a tie: "1;2;3,5" has a decimal comma
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 MAX_TITLE_ROWS = 50
+SAMPLE_ROWS = 500
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\b|T).*")
 
 
 class Layout(NamedTuple):
@@ -22,9 +24,32 @@ class Layout(NamedTuple):
     titles: int  # how many of those hold text and are not the header
     width: int
 
+    @property
+    def columns(self) -> list[str]:
+        return self.header or [f"column{c + 1}" for c in range(self.width)]
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"title rows skipped: {self.titles}"] * bool(self.titles)
+
+    def sample(self, rows: Sequence[list[str]]) -> list[list[str]]:
+        """Each column's first cells."""
+        body = [row for row in rows[self.start : SAMPLE_ROWS] if any(row)]
+        return [[row[c] if c < len(row) else "" for row in body] for c in range(self.width)]
+
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -34,7 +59,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     elif separator == " ":
         lines = (line.strip() for line in lines)
     for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-        yield [cell.strip() for cell in row]
+        yield list(map(str.strip, row))
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -48,7 +73,8 @@ def find_separator(lines: Sequence[str]) -> str:
             return 0, False  # padding around another separator
         return count, width > 2
 
-    return max(SEPARATORS, key=merit)
+    text = "".join(lines[:200])
+    return max([separator for separator in SEPARATORS if separator in text], key=merit, default=",")
 
 
 def find_layout(rows: Sequence[list[str]]) -> Layout:
@@ -57,22 +83,41 @@ def find_layout(rows: Sequence[list[str]]) -> Layout:
     filled = [rows[number] for number in numbers]
     width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
     top = filled[:MAX_TITLE_ROWS]
-    above_data = takewhile(
-        lambda row: not any(map(is_number, row)) or _is_title(row, width) or sum(map(bool, row)) < min(width, 3), top
+    above_data = list(
+        takewhile(
+            lambda row: not any(map(is_number, row)) or _is_title(row, width) or sum(map(bool, row)) < min(width, 3),
+            top,
+        )
     )
     roles = [len(_named_columns(row)) if len(row) >= width else 0 for row in above_data]
+    if max(roles, default=0) < 2:  # The rows may end in a separator that the header lacks.
+        roles = [2 * bool(matches("user", row) and matches("item", row)) for row in above_data]
     if max(roles, default=0) >= 2:
         first, named = roles.index(max(roles)), True
     else:
         first = next((position for position, row in enumerate(top) if not _is_title(row, width)), 0)
-        row, below = filled[first], filled[first + 1 :]
-        numbers_below = sum(any(map(is_number, other)) for other in below) > len(below) / 2
-        # In a list of labels, "spam" is a value and not the name of its column.
-        names = [c for c in _named_columns(row) if len(row[c]) > 1 and not any(row[c] in other for other in below)]
-        named = not any(map(is_number, row)) and (numbers_below or bool(names))
-    if named:
-        return Layout(filled[first], numbers[first] + 1, first, len(filled[first]))
-    return Layout(None, numbers[first], first, width)
+        named = _is_header(filled[first], filled[first + 1 :])
+    if not named:
+        return Layout(None, numbers[first], first, width)
+    header = filled[first]
+    if header[0] in ("#", "%") and len(header) == width + 1:  # "# user item rating"
+        header = header[1:]
+    return Layout(header, numbers[first] + 1, first, len(header))
+
+
+def _is_header(row: list[str], below: Sequence[list[str]]) -> bool:
+    """Whether it has words where the other rows have numbers or dates, or a usual name of a column."""
+    if any(map(_is_value, row)):
+        return False
+    worded = [c for c, cell in enumerate(row) if cell.lower() not in MISSING]
+    values_below = sum(any(_is_value(other[c]) for c in worded if c < len(other)) for other in below)
+    # In a list of labels, "spam" is a value and not the name of its column.
+    names = [c for c in _named_columns(row) if len(row[c]) > 1 and not any(row[c] in other for other in below)]
+    return values_below > len(below) / 2 or bool(names)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
 
 
 def _named_columns(row: list[str]) -> set[int]:

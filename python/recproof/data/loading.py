@@ -1,27 +1,28 @@
 """`load`: ratings from a file, a DataFrame, a SciPy matrix or a name."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from recproof.data.arranging import Duplicates, arrange
+from recproof.data.blocks import gather
 from recproof.data.columns import Columns, choose_columns, is_criterion, refuse_counter, refuse_wide
 from recproof.data.downloads import DATASETS, download
+from recproof.data.ids import Fail, Ids
+from recproof.data.limits import check_matrix
 from recproof.data.ratings import Ratings, build_csr, numbered_ids
 from recproof.data.readers import open_table
 from recproof.data.scale import Scale, find_outlier
 from recproof.data.synthetic import demo
-from recproof.data.table import Ids, Table
+from recproof.data.table import Table
 from recproof.errors import InputError
-
-Duplicates = Literal["latest", "last", "first", "error"]
-Fail = Callable[[str, int | None], InputError]  # from a cause and the index of its row, if it has one
 
 _WHOLE_ROW = re.compile(r"([^\s,;|:]+[\s,;|:]+){2}-?[\d.]+($|[\s,;|:])")  # two ids and a number in one cell
 
@@ -65,7 +66,7 @@ def load(
             raise InputError("these ratings already have a scale")
         return demo() if name else source
     known = name if name in DATASETS else None
-    with open_table(download(known) if known else source) as table:
+    with open_table(download(known) if known else source, ("user", "item", "rating")) as table:
         columns = choose_columns(table, user, item, rating, criteria)
         ratings = _from_table(table, columns, rating is None, criteria is None, scale, duplicates)
     path = Path(table.name).expanduser().resolve() if isinstance(source, str | PathLike) else None
@@ -75,6 +76,11 @@ def load(
 def _from_matrix(matrix: Any, bounds: tuple[float, float] | None, duplicates: Duplicates) -> Ratings:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.nnz:
         raise InputError("matrix: it must be users x items, hold real numbers, and store at least one")
+    check_matrix(*matrix.shape, matrix.nnz)
+    if matrix.format == "bsr" and matrix.blocksize != (1, 1) and not matrix.data.all():
+        raise InputError(
+            "matrix: the zeros that fill its blocks would count as ratings; give a CSR matrix without them"
+        )
     try:
         if matrix.format in ("csr", "csc", "bsr"):
             matrix.copy().check_format()
@@ -93,10 +99,10 @@ def _from_matrix(matrix: Any, bounds: tuple[float, float] | None, duplicates: Du
         )
     scale = _scale(values, bounds, fail)
     users, items = Ids(numbered_ids(cells.shape[0]), cells.row), Ids(numbered_ids(cells.shape[1]), cells.col)
-    kept, indptr = _arrange(users, items, None, duplicates, fail)
-    notes = _counted("repeats merged", len(values) - len(kept))
-    arranged = build_csr(values[kept], items.codes[kept], indptr, len(items.names))
-    return Ratings(arranged, users.names, items.names, scale, name="matrix", notes=tuple(notes))
+    origin, indices, indptr = arrange(users, items, None, duplicates, fail)
+    notes = (f"repeats merged: {len(values) - len(origin):,}",) * (len(values) > len(origin))
+    arranged = build_csr(gather(values, origin), indices, indptr, len(items.names))
+    return Ratings(arranged, users.names, items.names, scale, name="matrix", notes=notes)
 
 
 def _from_table(
@@ -107,75 +113,80 @@ def _from_table(
     bounds: tuple[float, float] | None,
     duplicates: Duplicates,
 ) -> Ratings:
-    rating, time = [[] if column is None else [column] for column in (columns.rating, columns.time)]
-    (users, items), arrays = table.fetch([columns.user, columns.item], rating + columns.criteria, time)
-    numbers = dict(zip(rating + columns.criteria + time, arrays, strict=True))
-    filled = (users.codes >= 0) | (items.codes >= 0)
-    values = numbers[rating[0]] if rating else np.where(filled, np.float32(1), np.float32("nan"))
-    rated = ~np.isnan(values)
-    positional = guess_rating and bool(rating) and not table.named
-    if positional:
-        refuse_wide(table, columns, users, items)
+    rating = [] if columns.rating is None else [columns.rating]
     if not rating and bounds is not None:
         raise table.error("it has no rating column for the scale to apply to")
-    for row in np.flatnonzero(filled & ~rated & ((users.codes < 0) | (items.codes < 0)))[:1000]:
-        lone = users.names[users.codes[row]] if users.codes[row] >= 0 else items.names[items.codes[row]]
-        if _WHOLE_ROW.match(lone):
-            raise table.error(f"{str(lone)[:60]!r} has another separator than the other rows", row)
-    for role, ids in (("user", users), ("item", items)):
-        if (nameless := rated & (ids.codes < 0)).any():
-            raise table.error(f"the {role} is empty", int(nameless.argmax()))
-    for column in rating + ([] if guess_criteria else columns.criteria):
-        if (unread := np.isinf(numbers[column])).any():
-            cell = table.cell(column, int(unread.argmax()))
-            raise table.error(f"{table.columns[column]!r} holds {cell!r}, not a finite number", int(unread.argmax()))
-    if not rated.any():
-        raise table.error("it holds no ratings")
+    (users, items), arrays, times = table.fetch([columns.user, columns.item], rating + columns.criteria, columns.time)
+    values = arrays.pop(0) if rating else np.where((users.codes < 0) & (items.codes < 0), np.float32("nan"), 1)
+    criteria = dict(zip(columns.criteria, arrays, strict=True))
+    if guess_rating and rating and not table.named:
+        refuse_wide(table, columns, users, items)
+    rows = _rated_rows(table, users, items, values)
+    for column in rating:
+        _refuse_text(table, column, values)
     scale = _scale(values, bounds, table.error)
     if guess_rating and rating and bounds is None:
         refuse_counter(table, rating[0], values, scale)
-    chosen = columns.criteria
     if guess_criteria:  # Beside another column that was named as the rating, "rating" is no criterion.
-        chosen = [c for c in chosen if table.columns[c] != "rating" and is_criterion(numbers[c], scale)]
-    for column in chosen:
-        _scale(numbers[column], bounds, table.error, table.columns[column])
-    if chosen:
-        scale = Scale.infer(np.concatenate([np.unique(numbers[c]) for c in rating + chosen]), bounds)
-    if len({table.columns[c] for c in chosen} - {"user", "item", "rating"}) < len(chosen):
-        raise table.error("criteria need distinct names other than user, item and rating; rename them or set criteria=")
-
-    rows = None if rated.all() else np.flatnonzero(rated)
+        criteria = {c: v for c, v in criteria.items() if table.columns[c] != "rating" and is_criterion(v, scale)}
+    if criteria:
+        _check_criteria(table, criteria, bounds)
+        scale = Scale.infer(np.concatenate([np.unique(v) for v in (values, *criteria.values())]), bounds)
     if rows is not None:
-        users, items = _among(users, rows), _among(items, rows)
+        users, items, times = users.among(rows), items.among(rows), None if times is None else times[rows]
 
     def fail(cause: str, index: int | None) -> InputError:
         return table.error(cause, index if rows is None or index is None else rows[index])
 
-    times = None if not time else numbers[time[0]] if rows is None else numbers[time[0]][rows]
-    kept, indptr = _arrange(users, items, times, duplicates, fail)
-    origin = kept if rows is None else rows[kept]
+    kept, indices, indptr = arrange(users, items, times, duplicates, fail)
+    table.count("repeats merged", len(users.codes) - len(kept))
+    origin = kept if rows is None else gather(rows, kept)
     if times is not None and (np.isinf(times).any() or not np.fmin.reduce(times) < np.fmax.reduce(times)):
-        times, time = None, []  # unreadable, or all the same
-
-    used = [columns.user, columns.item, *rating, *time]
-    unused = [name for c, name in enumerate(table.columns) if c not in used + chosen and name]
-    roles = ["user", "item", *["rating"] * len(rating), "time"]
-    notes = [
-        ", ".join(f"{role}={table.columns[c]}" for role, c in zip(roles, used, strict=False)),
-        *[f"not used: {', '.join(unused)}"] * bool(unused),
-        *table.notes,
-        *_counted("rows without a rating skipped", int((filled & ~rated).sum())),
-        *_counted("repeats merged", len(users.codes) - len(kept)),
-    ]
+        times = None  # unreadable, or all the same
+    roles = {"user": columns.user, "item": columns.item, "rating": columns.rating}
     return Ratings(
-        build_csr(values[origin], items.codes[kept], indptr, len(items.names)),
+        build_csr(gather(values, origin), indices, indptr, len(items.names)),
         users.names,
         items.names,
         scale,
-        criteria={table.columns[c]: numbers[c][origin] for c in chosen},
-        timestamps=None if times is None else times[kept],
-        notes=tuple(notes),
+        criteria={table.columns[c]: gather(v, origin) for c, v in criteria.items()},
+        timestamps=None if times is None else gather(times, kept),
+        notes=tuple(table.describe(roles | {"time": None if times is None else columns.time}, list(criteria))),
     )
+
+
+def _rated_rows(table: Table, users: Ids, items: Ids, values: NDArray[np.float32]) -> NDArray[np.intp] | None:
+    """The rows that hold a rating, which must have both ids; None if all do."""
+    if len(values) and min(users.codes.min(), items.codes.min()) >= 0 and not np.isnan(values.min()):
+        return None
+    rated, has_user, has_item = ~np.isnan(values), users.codes >= 0, items.codes >= 0
+    for row in np.flatnonzero((has_user != has_item) & ~rated)[:1000]:
+        lone = users.names[users.codes[row]] if has_user[row] else items.names[items.codes[row]]
+        if _WHOLE_ROW.match(lone):
+            raise table.error(f"{str(lone)[:60]!r} has another separator than the other rows", row)
+    for role, has_id in (("user", has_user), ("item", has_item)):
+        if (nameless := rated & ~has_id).any():
+            raise table.error(f"the {role} is empty", int(nameless.argmax()))
+    if not rated.any():
+        raise table.error("it holds no ratings")
+    table.count("rows without a rating skipped", np.count_nonzero((has_user | has_item) & ~rated))
+    return np.flatnonzero(rated)
+
+
+def _refuse_text(table: Table, column: int, values: NDArray[np.float32], remedy: str = "") -> None:
+    if (unread := np.isinf(values)).any():
+        row = int(unread.argmax())
+        cause = f"{table.columns[column]!r} holds {table.cell(column, row)!r}, not a finite number"
+        raise table.error(cause + remedy, row)
+
+
+def _check_criteria(table: Table, criteria: dict[int, NDArray[np.float32]], bounds: tuple[float, float] | None) -> None:
+    remedy = "; if it is no criterion, name those that are with criteria= (--criteria)"
+    for column, values in criteria.items():
+        _refuse_text(table, column, values, remedy)
+        _scale(values, bounds, lambda cause, row: table.error(cause + remedy, row), table.columns[column])
+    if len({table.columns[c] for c in criteria} - {"user", "item", "rating"}) < len(criteria):
+        raise table.error("criteria need distinct names other than user, item and rating; rename them or set criteria=")
 
 
 def _scale(values: NDArray[np.float32], bounds: tuple[float, float] | None, fail: Fail, what: str = "rating") -> Scale:
@@ -195,52 +206,3 @@ def _scale(values: NDArray[np.float32], bounds: tuple[float, float] | None, fail
     if bounds is None and not levels.size:
         raise fail(f"every {what} is empty", None)
     return Scale.infer(levels, bounds)
-
-
-def _among(ids: Ids, rows: NDArray[np.int64]) -> Ids:
-    """The ids of these rows, without those that only other rows have."""
-    codes = ids.codes[rows]
-    used = np.bincount(codes, minlength=len(ids.names)) > 0
-    return Ids(ids.names[used], (np.cumsum(used, dtype=np.int32) - 1)[codes])
-
-
-def _arrange(
-    users: Ids, items: Ids, times: NDArray[np.float64] | None, duplicates: Duplicates, fail: Fail
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The row that each rated cell takes its rating from, in CSR order, and the offsets of the users."""
-    count, width = len(users.codes), len(items.names)
-    cells = users.codes.astype(np.int64)
-    cells *= width
-    cells += items.codes
-    shift = count.bit_length()
-    if len(users.names) * width << shift < 2**63:  # a plain sort of (cell, row) is several times faster than argsort
-        cells <<= shift
-        cells |= np.arange(count)
-        cells.sort()
-        order = cells & ((1 << shift) - 1)
-        cells >>= shift
-    else:
-        order = np.argsort(cells, kind="stable")
-        cells = cells[order]
-    repeat = cells[1:] == cells[:-1]
-    if repeat.any():
-        if duplicates == "error":
-            row = order[1:][repeat].min()
-            pair = f"user {str(users.names[users.codes[row]])!r} rates item {str(items.names[items.codes[row]])!r}"
-            raise fail(f"{pair} again; {repeat.sum()} such repeats in all", row)
-        if duplicates == "latest" and times is not None:
-            involved = np.flatnonzero(np.append(repeat, False) | np.append(False, repeat))
-            when = times[order[involved]]
-            if np.isinf(when).any():
-                cause = (
-                    "cannot read this time, which decides between repeats; write dates as 2024-01-31 or set duplicates="
-                )
-                raise fail(cause + "'last'", order[involved][np.isinf(when)].min())
-            order[involved] = order[involved][np.lexsort((np.nan_to_num(when, nan=-np.inf), cells[involved]))]
-        stays = np.append(True, ~repeat) if duplicates == "first" else np.append(~repeat, True)
-        order, cells = order[stays], cells[stays]
-    return order, np.searchsorted(cells, np.arange(len(users.names) + 1) * width)
-
-
-def _counted(what: str, count: int) -> list[str]:
-    return [f"{what}: {count:,}"] * bool(count)

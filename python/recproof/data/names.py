@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _ID = "(id|idx|index|no|num|number|key|code|uuid)"
 _USER = "(user|customer|cust|reviewer|member|account|visitor|client|rater|person|buyer|viewer|reader|student|profile)"
@@ -25,18 +26,21 @@ ROLES = {
     "time": [
         "unix.*time|timestamp|ts|epoch",
         ".*(timestamp|datetime)|(review|rating|event)?(time|date)|t",
-        "(rat|creat|updat)edat",
+        "(rat|review|updat|modifi)ed(at|on)",
+        "created(at|on)",
     ],
     "group": [f"(group|team|household|party){_ID}?|gid"],
     "label": ["label|(is)?(fake|spam|spammer|fraud|attacker|bot|shill)|class|target|y"],
 }
-ROW_NUMBER = re.compile(f"unnamed0|n|row|(row|review|rating|record|event|interaction)?{_ID}")
+ROW_NUMBER = re.compile(f"unnamed0|indexlevel0|n|row|(row|review|rating|record|event|interaction)?{_ID}")
 NOT_A_RATING = re.compile(
     rf".*\b({_ID}|counts?|counter|cnt|n|total|votes?|helpful\w*|useful|funny|cool|likes|clicks|views|plays|visits|times"
+    r"|replies|comments|shares|purchases|listens|seq|sequence|session|attempt|duration|minutes|seconds|avg|average|mean"
     r"|amount|quantity|qty|rank|position|fold|split|time|timestamp|date|year|season|quarter|month|week"
     r"|weekday|day|hour|age|gender|sex|occupation|category|genre|type|group|cluster|label|weight|confidence|verified)\b.*"
     r"|.*(playcount|viewcount|dayofweek).*"
 )
+OTHER_DATE = re.compile(r"releas|birth|born|sign ?up|join|regist|publi")  # not when the rating was given
 
 
 def words(name: str) -> str:
@@ -45,6 +49,7 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     return words(name).replace(" ", "")
 

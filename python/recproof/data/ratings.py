@@ -172,12 +172,11 @@ class Ratings:
         entries = np.lexsort((profiles.indices, np.repeat(rank, lengths)))
         # Stretches of real ratings alternate with the fakes' profiles.
         cuts, ends = self.matrix.indptr[before].tolist(), np.cumsum(lengths[order]).tolist()
-        real_parts = list(map(slice, [0, *cuts], [*cuts, self.nnz]))
-        fake_parts = list(map(slice, [0, *ends], [*ends, 0]))
+        parts = list(zip(map(slice, [0, *cuts], [*cuts, None]), map(slice, [0, *ends], [*ends, 0]), strict=True))
 
         def merge(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
             theirs = theirs[entries].astype(ours.dtype)
-            return np.concatenate([x for a, b in zip(real_parts, fake_parts, strict=True) for x in (ours[a], theirs[b])])
+            return np.concatenate([part for real, fake in parts for part in (ours[real], theirs[fake])])
 
         data, indices = merge(self.matrix.data, profiles.data), merge(self.matrix.indices, profiles.indices)
         indptr = np.append(0, np.insert(self.user_counts, before, lengths[order]).cumsum())

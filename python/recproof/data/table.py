@@ -1,42 +1,43 @@
 """`Table`: the columns of a file or a DataFrame, fetched through DuckDB as ids, numbers or times."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recproof.data.layout import MISSING
+from recproof.data import cells
+from recproof.data.ids import TOO_LONG, Ids, as_text, merged, packed, runaway, sort_ids, unpack
+from recproof.data.layout import SAMPLE_ROWS, cell_text, is_number
+from recproof.data.limits import check_rows
 from recproof.data.names import matches, plain
-from recproof.data.spreadsheet import unescape
 from recproof.errors import InputError
 
-MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
-_DATE_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]  # those that have only one reading
-_TOO_LONG = 2**64 - 1  # no UTF-8 text packs to this
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+Coded = tuple[list[str], NDArray[Any]]  # a column's distinct texts, and each row's position among them
 
-class Ids(NamedTuple):
-    """A column of text as its sorted distinct values and each row's position among them; -1 for an empty cell."""
-
-    names: NDArray[np.str_]
-    codes: NDArray[np.int32]
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 @dataclass
 class Table:
-    """`query(select)` evaluates SQL expressions over the columns c0, c1, ... and returns their arrays in row order."""
-
     name: str
+    db: "DuckDBPyConnection"
+    rows: "DuckDBPyRelation"  # with the columns c0, c1, ...
     columns: list[str]
     named: bool  # whether the names come from the source or were made up
     sample: list[list[str]]  # each column's first cells, trimmed
-    query: Callable[[list[str]], list[NDArray[Any]]]
-    row_number: Callable[[int], int] = lambda index: index + 1  # where people would look for a row of `query`
-    numeric: dict[int, str] = field(default_factory=dict)  # the SQL type of each column that is not text
+    size: int  # about how many rows it has
     notes: list[str] = field(default_factory=list)
-    delimited: bool = False  # whether it is a text file, whose ids may be escaped for a spreadsheet
+    first_row: int = 1
+
+    def row_number(self, index: int) -> int:
+        """Where people would look for a row of `fetch`."""
+        return index + self.first_row
 
     def error(self, cause: str, index: int | None = None) -> InputError:
         place = "" if index is None else f", row {self.row_number(int(index))}"
@@ -60,84 +61,120 @@ class Table:
                 raise self.error(f"{len(found)} columns are named {name!r}; rename all but one")
         raise self.error(f"no column is named {name!r}; the columns are {self.listing()}")
 
-    def find(self, role: str, taken: Sequence[int | None] = ()) -> int | None:
+    def find(self, role: str, taken: Sequence[int | None] = (), by_option: bool = True) -> int | None:
         """The column, not among `taken`, whose name says that it has this role (a key of `names.ROLES`)."""
         free = [c for c in range(len(self.columns)) if self.named and c not in taken]
         found = [free[position] for position in matches(role, [self.columns[c] for c in free])]
         if len(found) > 1 and role != "time":
             names = " and ".join(repr(self.columns[c]) for c in found)
-            raise self.error(f"{names} could each be the {role}; choose with {role}= (--{role})")
+            remedy = f"choose with {role}= (--{role})" if by_option else "keep only one"
+            raise self.error(f"{names} could each be the {role}; {remedy}")
         return found[0] if found else None
 
     def cell(self, column: int, index: int) -> str:
         """One cell's text, for a message. It reads the source again."""
-        return str(self.query([f"if(row_number() over () = {index + 1}, c{column}::varchar, null)"])[0][index])[:60]
+        found = self._execute(lambda rows: rows.project(f"c{column}::varchar").limit(1, index).fetchall())
+        return str(found[0][0])[:60]
+
+    def count(self, what: str, count: int) -> None:
+        self.notes += [f"{what}: {count:,}"] * bool(count)
+
+    def describe(self, roles: Mapping[str, int | None], also_used: Sequence[int] = ()) -> list[str]:
+        """Which column has which role, which have none, and what else the reader did."""
+        used = ", ".join(f"{role}={self.columns[c]}" for role, c in roles.items() if c is not None)
+        unused = [name for c, name in enumerate(self.columns) if name and c not in (*roles.values(), *also_used)]
+        return [used, *[f"not used: {', '.join(unused)}"] * bool(unused), *self.notes]
 
     def fetch(
-        self, ids: Sequence[int], numbers: Sequence[int] = (), times: Sequence[int] = ()
-    ) -> tuple[list[Ids], list[NDArray[Any]]]:
-        """Read these columns in one pass: the ids, then the numbers (float32) and times (float64; dates in seconds).
+        self, ids: Sequence[int], numbers: Sequence[int] = (), time: int | None = None
+    ) -> tuple[list[Ids], list[NDArray[np.float32]], NDArray[np.float64] | None]:
+        """Read these columns in one pass. An empty number or time is NaN, and one that cannot be read is infinite."""
+        values = [cells.number(f"c{c}", self._kind(c)) for c in numbers]
+        if time is not None:
+            values += cells.time_readings(f"c{time}", self._kind(time), self.sample[time])
+            if not all(map(is_number, self.sample[time][:10])):  # A date without a zone means the same everywhere.
+                self.db.execute("set timezone = 'UTC'")
+        long = [c for c in ids if any(len(cell.encode()) > 8 for cell in self.sample[c])]
+        check_rows(self.name, self.size, len(values), len(long))
+        coded, arrays = self._read(ids, values, long)
+        found = [self._ids(column, *coded.pop(0)) for column in ids]
+        self._refuse_other_rows(ids, found)
+        return found, arrays[: len(numbers)], None if time is None else cells.settle(arrays[len(numbers) :])
 
-        An empty number or time is NaN, and one that cannot be read is infinite.
-        """
-        values = [self._number(c) for c in numbers] + [self._time(c) for c in times]
-        # Ids of up to eight bytes travel as integers, which spares a Python string per row.
-        text = {c: self._text(c) for c in ids}
-        short = [c for c in ids if all(len(cell.encode()) <= 8 for cell in self.sample[c])]
-        arrays = self.query([_packed(text[c]) if c in short else f"coalesce({text[c]}, '')" for c in ids] + values)
-        encoded = []
-        for column in ids:
-            cells = arrays.pop(0)
-            if column in short and cells.max(initial=0) == _TOO_LONG:
-                cells = self.query([f"coalesce({text[column]}, '')"])[0]
-            encoded.append(self._encode(cells, column))
-        return encoded, arrays
+    def _kind(self, column: int) -> str:
+        return str(self.rows.types[column])
 
-    def _text(self, column: int) -> str:
-        if self.numeric.get(column) in ("FLOAT", "DOUBLE"):  # pandas turns whole numbers into floats around a gap
-            return f"regexp_replace(nullif(c{column}::varchar, 'nan'), '\\.0$', '')"
-        return f"c{column}::varchar"
-
-    def _encode(self, cells: NDArray[Any], column: int) -> Ids:
+    def _read(self, ids: Sequence[int], values: list[str], long: list[int]) -> tuple[list[Coded], list[NDArray[Any]]]:
+        """Short ids travel as integers, and DuckDB numbers the `long` ones. Neither makes a Python string per row."""
         import pandas as pd
 
-        codes, distinct = pd.factorize(cells, size_hint=1024)
-        texts = distinct.tolist()
-        if cells.dtype != object:
-            texts = [word.lstrip(b"\0").decode() for word in distinct.astype(">u8").view("S8").tolist()]
-        trimmed = [text.strip() for text in texts]
-        for code, text in enumerate(trimmed):
-            if len(text) > MAX_ID_LENGTH or "\n" in text:
-                cause = f"{self.columns[column]!r} holds {text[:30]!r}..., which is no id (is a quote left open?)"
-                raise self.error(cause, int(np.argmax(codes == code)))
-        if self.delimited and (bare := unescape(trimmed)) != trimmed:
-            trimmed = bare
-            self.notes.append(f"spreadsheet escapes (') removed from {self.columns[column]}")
-        names, order = np.unique(np.array(["", *trimmed]), return_inverse=True)
-        return Ids(names[1:], (order[1:] - 1).astype(np.int32)[codes])
+        texts = [as_text(f"c{c}", self._kind(c)) for c in ids]
+        select = [f"coalesce({text}, '')" if c in long else packed(text) for c, text in zip(ids, texts, strict=True)]
+        select = [f"{sql} as v{n}" for n, sql in enumerate(select + values)]
+        numbered = [n for n, column in enumerate(ids) if column in long]
 
-    def _number(self, column: int) -> str:
-        if column in self.numeric:
-            return f"coalesce(try_cast(c{column} as float), if(c{column} is null, 'nan', 'inf')::float)"
-        # "1,000" is one or a thousand: it is left unread.
-        ambiguous = f"regexp_full_match(trim(c{column}), '-?[1-9]\\d*,000')"
-        comma = f"try_cast(replace(trim(if({ambiguous}, null, c{column})), ',', '.') as float)"
-        return f"coalesce(try_cast(c{column} as float), {comma}, {_unread(column)}::float)"
+        def fetch(rows: "DuckDBPyRelation") -> list[NDArray[Any]]:
+            rows = rows.project(", ".join(select))
+            if numbered:
+                rows.create("fetched")
+                for n in numbered:
+                    self.db.execute(f"create type ids{n} as enum (select v{n} from fetched union select '')")
+                codes = ", ".join(f"enum_code(v{n}::ids{n}) as v{n}" for n in numbered)
+                rows = self.db.sql(f"select * replace ({codes}) from fetched")
+            return list(rows.fetchnumpy().values())
 
-    def _time(self, column: int) -> str:
-        if column in self.numeric:
-            return f"coalesce(c{column}::double, 'nan'::double)"
-        # The year must come first: DuckDB would take 01/02/03 for a day in the year 1.
-        date = f"epoch(try_cast(if(regexp_matches(c{column}, '^\\s*\\d{{4}}'), c{column}, null) as timestamptz))"
-        worded = f"epoch(try_strptime(trim(c{column}), {_DATE_FORMATS}))"
-        return f"coalesce(try_cast(c{column} as double), {date}, {worded}, {_unread(column)}::double)"
+        arrays, coded = self._execute(fetch), []
+        missed = [c for n, c in enumerate(ids) if c not in long and arrays[n].max(initial=0) == TOO_LONG]
+        for n, column in enumerate(() if missed else ids):
+            if column in long:
+                [names] = self.db.sql(f"select unnest(enum_range(null::ids{n}))").fetchnumpy().values()
+                coded.append((names.tolist(), arrays.pop(0)))
+            else:
+                codes, words = pd.factorize(arrays.pop(0), size_hint=1024)
+                coded.append((unpack(words), codes))
+        if numbered:
+            self.db.execute("; ".join(["drop table fetched", *(f"drop type ids{n}" for n in numbered)]))
+        if missed:  # The sample showed only short ids.
+            arrays.clear()
+            return self._read(ids, values, long + missed)
+        return coded, arrays
+
+    def _execute(self, action: Callable[["DuckDBPyRelation"], Any]) -> Any:
+        return action(self.rows)
+
+    def _unescaped(self, column: int, texts: list[str]) -> list[str]:
+        return texts
+
+    def _ids(self, column: int, texts: list[str], codes: NDArray[Any]) -> Ids:
+        texts, holds = list(map(str.strip, texts)), f"{self.columns[column]!r} holds"
+        if (code := runaway(texts)) is not None:
+            cause = f"{holds} {texts[code][:30]!r}..., which is no id (is a quote left open?)"
+            raise self.error(cause, int(np.argmax(codes == code)))
+        ids = sort_ids(self._unescaped(column, texts), codes)
+        for name, cause, row in merged(ids, self._kind(column)):
+            remedy = "export the ids as text, or remove such rows"
+            raise self.error(f"{holds} {name!r}, {cause}, so different ids may have become one; {remedy}", row)
+        return ids
+
+    def _refuse_other_rows(self, columns: Sequence[int], found: list[Ids]) -> None:
+        """A second header, as joined files have, and a last row of totals would pass for data."""
+        if self.named:
+            first, second = (ids.rows_with(self.columns[c]) for c, ids in zip(columns, found, strict=True))
+            for row in np.intersect1d(first, second):
+                raise self.error("the header is repeated; remove this row", row)
+        leftmost = found[np.argmin(columns)]
+        ending = leftmost.codes[-SAMPLE_ROWS:]
+        for name in leftmost.names[ending[ending >= 0][-1:]].tolist():
+            if _TOTAL.fullmatch(name) and len(rows := leftmost.rows_with(name)) == 1:
+                raise self.error(f"{name!r} seems to start a row of totals; remove this row", rows[0])
 
 
-def _packed(text: str) -> str:
-    packed = f"when strlen({text}) > 0 then encode({text})::bit::ubigint"
-    return f"(case when strlen({text}) > 8 then {_TOO_LONG}::ubigint {packed} else 0::ubigint end)"
-
-
-def _unread(column: int) -> str:
-    spellings = ", ".join(f"'{word}'" for word in MISSING)
-    return f"if(lower(trim(coalesce(c{column}, ''))) in ({spellings}), 'nan', 'inf')"
+def typed_table(name: str, db: "DuckDBPyConnection", source: "DuckDBPyRelation", size: int) -> Table:
+    """A source whose columns have names and types."""
+    kinds = [str(kind) for kind in source.types]
+    kept = [cells.NUMERIC.fullmatch(kind) or cells.TEMPORAL.fullmatch(kind) for kind in kinds]
+    rows = source.project(", ".join(f"#{c + 1}{'' if kept[c] else '::varchar'} as c{c}" for c in range(len(kinds))))
+    shown = ", ".join(f"c{c}{'' if cells.NUMERIC.fullmatch(kind) else '::varchar'}" for c, kind in enumerate(kinds))
+    head = rows.limit(SAMPLE_ROWS).project(shown).fetchall()
+    sample = [[cell_text(row[c]) for row in head] for c in range(len(kinds))]
+    return Table(name, db, rows, source.columns, True, sample, size)

@@ -132,7 +132,7 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         codes, values = pd.factorize(table[name])
         escaped = [escape(value) if isinstance(value, str) else value for value in values]
-        safe[name] = np.array([*escaped, None], object)[codes]
+        safe[name] = pd.Categorical.from_codes(codes, pd.Index(escaped, dtype=object))  # quick for DuckDB to read
     return safe.rename(columns=lambda name: escape(str(name)))
 
 

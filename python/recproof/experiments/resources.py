@@ -2,18 +2,16 @@
 
 import logging
 import os
-import resource
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from recproof.data import Ratings
 from recproof.errors import InputError
+from recproof.memory import free_memory
 from recproof.protocols import Method
 
 _BYTES_PER_RATING = 80  # The data, its split, a poisoned copy and the ranker's index, with their temporaries.
 _WORTH_SAYING = 10**9
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +36,7 @@ class Room:
 
 def local_room(jobs: int = 1, device: str = "cpu") -> Room:
     """What this process has left under the machine's memory, its container's limit and its address-space limit."""
-    page = os.sysconf("SC_PAGE_SIZE")
-    mapped, resident = (int(pages) * page for pages in Path("/proc/self/statm").read_text().split()[:2])
-    texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
-    physical = min([os.sysconf("SC_PHYS_PAGES") * page, *(int(text) for text in texts if text.isdigit())])
-    host, card = (physical - resident) // jobs, None
-    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
-        host = min(host, addresses - mapped)
+    host, card = free_memory(jobs), None
     if device == "cuda":
         import torch
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from recproof import ops
 from recproof.data import Ratings, numbered_ids, read_columns
+from recproof.data.pairs import short_name
 from recproof.errors import InputError
 from recproof.protocols import to_numpy
 
@@ -71,8 +72,10 @@ def form_groups(ratings: Ratings, groups: float, grouping: Grouping, seed: int, 
 def read_groups(members: Any, ratings: Ratings) -> Groups:
     """Groups from a file or DataFrame with a row (group, user) per member, or from a dict of lists of user ids.
 
-    Members who have no ratings are left out and counted in the notes. If most have none, that is an error.
+    The first note says what was read. Members who have no ratings are left out and counted; if most have none, that is
+    an error.
     """
+    name = short_name(members, "members")
     if isinstance(members, Mapping):
         members = {
             group: list(users) if isinstance(users, Iterable) and not isinstance(users, str) else []
@@ -80,19 +83,23 @@ def read_groups(members: Any, ratings: Ratings) -> Groups:
         }
         if not members or not all(members.values()):
             raise InputError("members must give each group a list of at least one user id")
-        groups, users = np.array([(str(group), str(user)) for group in members for user in members[group]]).T
-    else:
-        groups, users = read_columns(members, "group", "user", users=ratings.users)
+        import pandas as pd
+
+        members = pd.DataFrame([(g, u) for g in members for u in members[g]], columns=["group", "user"], dtype=object)
+    groups, users, read = read_columns(members, "group", "user", users=ratings.users)
     known = np.isin(users, ratings.users)
     unknown, named = np.unique(users[~known]), len(np.unique(users))
     absent = f"{len(unknown):,} of the {named:,} members have no ratings in {ratings.name} ({_examples(unknown)})"
     if 2 * len(unknown) > named:
-        raise InputError(f"{absent}; the two must use the same user ids")
+        raise InputError(f"{name}: {absent}; the two must use the same user ids")
     ids, rows = np.unique(groups[known], return_inverse=True)
-    notes = [f"{absent} and are left out"] if len(unknown) else []
+    matrix = membership(rows, ratings.user_index(users[known]), (len(ids), ratings.shape[0]))
+    read += [f"repeats merged: {len(rows) - matrix.nnz:,}"] * (len(rows) > matrix.nnz)
+    notes = ["; ".join([f"{name}: {len(ids):,} groups, {named - len(unknown):,} members", *read])]
+    notes += [f"{absent} and are left out"] if len(unknown) else []
     if len(emptied := np.setdiff1d(groups, ids)):
         notes.append(f"that leaves {len(emptied):,} of the groups with no member and no list ({_examples(emptied)})")
-    return Groups(membership(rows, ratings.user_index(users[known]), (len(ids), ratings.shape[0])), ids, tuple(notes))
+    return Groups(matrix, ids, tuple(notes))
 
 
 def membership(groups: np.ndarray, users: np.ndarray, shape: tuple[int, int]) -> csr_array:

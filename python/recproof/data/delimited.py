@@ -1,0 +1,97 @@
+"""Text with a separator, Netflix's blocks included, as a `Table`."""
+
+import gzip
+import io
+import re
+import shutil
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from recproof.data.layout import Layout, find_layout, find_separator, split_rows
+from recproof.data.spreadsheet import unescape
+from recproof.data.sql import literal
+from recproof.data.table import Table
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+TOO_MANY_CELLS = "it has more cells than the table has columns"
+
+
+def open_text(path: Path, zipped: bool) -> IO[str]:
+    """The file as text, in which bytes that are not UTF-8 show as lone surrogates."""
+    return io.TextIOWrapper(gzip.open(path) if zipped else path.open("rb"), "utf-8-sig", "surrogateescape")
+
+
+class TextTable(Table):
+    """`lines` are the file's first, and hold some text."""
+
+    def __init__(
+        self, name: str, db: "DuckDBPyConnection", path: Path, zipped: bool, lines: list[str], size: int, scratch: Path
+    ) -> None:
+        self.path, self.zipped, self.scratch, self.db = path, zipped, scratch, db
+        self.blocks = bool(re.fullmatch(r"\d+:\s*", lines[0]))  # Netflix: "movie:", then a line per rating of it
+        self.separator = "," if self.blocks else find_separator(lines)
+        head = list(split_rows(lines, self.separator))
+        if self.blocks:
+            width = max(map(len, head))
+            self.layout = Layout(["user", "rating", "date"][:width] + [""] * (width - 3), 0, 0, width)
+            columns = [*self.layout.columns, "movie"]
+            sample = [*self.layout.sample([row for row in head if len(row) > 1]), [head[0][0][:-1]]]
+        else:
+            self.layout = find_layout(head)
+            columns, sample = self.layout.columns, self.layout.sample(head)
+        # Aligned columns are cut from whole lines, which is slower than a plain separator.
+        self.aligned = self.separator == " " and bool(re.search(r"(?m)^ |  |\t", "".join(lines[self.layout.start :])))
+        rows = self._rows(path, f"compression = '{'gzip' if zipped else 'none'}'")
+        super().__init__(name, db, rows, columns, bool(self.layout.header), sample, size, self.layout.notes)
+
+    def row_number(self, index: int) -> int:
+        start = self.layout.start
+        with open_text(self.path, self.zipped) as file:  # DuckDB passes over empty lines, and people count them
+            marked = ("-" if line.isspace() and line != "\n" else line for line in file)
+            numbers = (n for n, row in enumerate(split_rows(marked, self.separator), 1) if row and n > start)
+            return next(islice(numbers, index, None), index + start + 1)
+
+    def _rows(self, path: Path, options: str) -> "DuckDBPyRelation":
+        width = self.layout.width + 1  # a spare column takes a trailing separator and exposes a row that is too long
+        cells = [f"c{c}" for c in range(width)]
+        if self.aligned:
+            cells = [f"regexp_split_to_array(trim(c0), '\\s+')[{c + 1}] as c{c}" for c in range(width)]
+        elif self.blocks:
+            movie = "last_value(if(c0 like '%:', rtrim(c0, ':'), null) ignore nulls) over (rows unbounded preceding)"
+            cells[0] = "if(c0 like '%:', null, c0) as c0"
+            cells[-1:] = [f"if(c0 like '%:', null, {movie}) as c{width - 1}", f"c{width - 1} as c{width}"]
+        types = ", ".join(f"'c{c}': 'varchar'" for c in range(1 if self.aligned else width))
+        return self.db.sql(
+            f"select {', '.join(cells)} from read_csv({literal(path)}, auto_detect = false, header = false, "
+            f"skip = {self.layout.start}, columns = {{{types}}}, null_padding = true, hive_partitioning = false, "
+            f"delim = '{chr(31) if self.aligned else self.separator}', quote = '\"', escape = '\"', {options})"
+        )
+
+    def _read(self, ids: Any, values: list[str], long: list[int]) -> Any:
+        spare = f"coalesce(trim(c{len(self.columns)}) != '', false)"
+        coded, (*arrays, spilled) = super()._read(ids, [*values, spare], long)
+        if spilled.any():
+            raise self.error(TOO_MANY_CELLS, int(spilled.argmax()))
+        return coded, arrays
+
+    def _execute(self, action: Callable[["DuckDBPyRelation"], Any]) -> Any:
+        import duckdb
+
+        try:
+            return action(self.rows)
+        except duckdb.Error as error:
+            if not re.search("quoted new lines|invalid state", str(error)):
+                raise
+        # DuckDB's fast reader takes neither mixed line endings nor line breaks inside cells.
+        with open_text(self.path, self.zipped) as file, (self.scratch / "lines").open("w", encoding="utf-8") as copy:
+            shutil.copyfileobj(file, copy)
+        return action(self._rows(self.scratch / "lines", "parallel = false"))
+
+    def _unescaped(self, column: int, texts: list[str]) -> list[str]:
+        if (bare := unescape(texts)) != texts:
+            self.notes.append(f"spreadsheet escapes (') removed from {self.columns[column]}")
+        return bare

@@ -1,0 +1,80 @@
+"""Columns of ids: how they leave DuckDB without a Python string per row, and the signs that they are damaged."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recproof.data.blocks import count_codes, gather
+from recproof.errors import InputError
+
+Fail = Callable[[str, int | None], InputError]  # from a cause and the index of its row, if it has one
+
+MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
+TOO_LONG = 2**64 - 1  # no UTF-8 text packs to this
+_DAMAGE = {
+    r"\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)": "a long number that a spreadsheet rounded",
+    r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!)": "a spreadsheet's error",
+}
+_EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
+
+
+class Ids(NamedTuple):
+    """A column of text as its sorted distinct values and each row's position among them; -1 for an empty cell."""
+
+    names: NDArray[np.str_]
+    codes: NDArray[np.int32]
+
+    def among(self, rows: NDArray[np.integer]) -> "Ids":
+        """The ids of these rows, none of them empty, without those that only other rows have."""
+        codes = gather(self.codes, rows)
+        used = count_codes(codes, len(self.names)) > 0
+        return Ids(self.names[used], gather(np.cumsum(used, dtype=np.int32) - 1, codes))
+
+    def rows_with(self, name: str) -> NDArray[np.intp]:
+        code = self.names.searchsorted(name)
+        return np.flatnonzero(self.codes == code if name in self.names[code : code + 1] else [])
+
+
+def as_text(column: str, kind: str) -> str:
+    """SQL for an id, given the column's SQL type. pandas turns whole numbers into floats around a gap."""
+    text = f"{column}::varchar"
+    return f"regexp_replace(nullif({text}, 'nan'), '\\.0$', '')" if kind in _EXACT_BELOW else text
+
+
+def packed(text: str) -> str:
+    """SQL for an id of up to eight bytes as an integer, and for a longer one as `TOO_LONG`."""
+    short = f"when strlen({text}) > 0 then encode({text})::bit::ubigint"
+    return f"(case when strlen({text}) > 8 then {TOO_LONG}::ubigint {short} else 0::ubigint end)"
+
+
+def unpack(words: NDArray[np.uint64]) -> list[str]:
+    return [word.lstrip(b"\0").decode() for word in words.astype(">u8").view("S8").tolist()]
+
+
+def sort_ids(texts: list[str], codes: NDArray[Any]) -> Ids:
+    """From distinct texts in any order, and each row's position among them."""
+    names, order = np.unique(np.array(["", *texts]), return_inverse=True)
+    return Ids(names[1:], gather((order[1:] - 1).astype(np.int32), codes))
+
+
+def runaway(texts: list[str]) -> int | None:
+    """The position of a text that is too long for an id, or has a line break."""
+    if max(map(len, texts), default=0) <= MAX_ID_LENGTH and "\n" not in "".join(texts):
+        return None
+    return next(position for position, text in enumerate(texts) if len(text) > MAX_ID_LENGTH or "\n" in text)
+
+
+def merged(ids: Ids, kind: str) -> Iterator[tuple[str, str, int]]:
+    """Each id that may stand for several, since digits or cells were lost before we got them: it, why, and a row."""
+    if kind in _EXACT_BELOW and len(ids.names):
+        sizes = np.abs(ids.names.astype(np.float64))
+        if sizes.max() >= _EXACT_BELOW[kind]:
+            name = str(ids.names[sizes.argmax()])
+            yield name, "a floating-point number too long to have kept its digits", ids.rows_with(name)[0]
+    for name in ids.names[(np.strings.find(ids.names, "+") > 0) | np.strings.startswith(ids.names, "#")].tolist():
+        for pattern, cause in _DAMAGE.items():
+            if re.fullmatch(pattern, name) and len(rows := ids.rows_with(name)) > 1:
+                yield name, cause, rows[0]
