@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from recproof.cli import run
+from recproof.data import arranging, limits, load
+from recproof.errors import InputError
+from tests.data.files import text
+
+
+def test_too_many_users_are_refused():
+    with pytest.raises(InputError, match=r"2,147,483,648 users, .* the limit is 2,147,483,647"):
+        load(sparse.coo_array(([1], ([0], [0])), shape=(2**31, 2)))
+
+
+def test_a_file_is_refused_by_its_size_before_it_is_read(tmp_path, monkeypatch, capsys):
+    with (tmp_path / "huge.csv").open("w") as file:
+        file.write("1,2,3\n" * 100_000)
+        file.truncate(6 * 10**9)  # A hole: it takes no disk, and reading it would raise another error.
+    monkeypatch.setattr(limits, "free_memory", lambda: 10**9)
+    assert run(["scan", str(tmp_path / "huge.csv")]) == 2
+    assert "huge.csv: it has about 1,000,000,000 rows, which need" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_is_one_line(read, monkeypatch):
+    monkeypatch.setattr(arranging, "gather", lambda *_: np.empty(2**60, np.uint8))
+    with pytest.raises(InputError, match=r"ratings\.csv: it does not fit in memory"):
+        read(text())
