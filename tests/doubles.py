@@ -73,3 +73,24 @@ class ItemMean:
 
     def predict(self, users, items):
         return self.means[items]
+
+
+class Counts:
+    """A user's own model that shows only the first two items, each to 1% more users for each fake that likes it.
+
+    With `known` ids that are the real ones, a target's hit rate is plain to work out. A low rating hides it instead,
+    from the `shown` share of users who see it at first.
+    """
+
+    def __init__(self, known, shown=None):
+        self.known, self.shown = known, shown or {}
+
+    def fit(self, ratings):
+        self.real = np.isin(ratings.users, self.known)
+        votes = np.sign(ratings.matrix.data - 3) * ~self.real[ratings.rows]
+        self.reach = np.bincount(ratings.matrix.indices, votes, ratings.shape[1]) / 100
+        self.reach[list(self.shown)] += list(self.shown.values())
+
+    def score(self, users):
+        place = (np.cumsum(self.real)[users, None] - 0.5) / self.real.sum()
+        return np.where(place < self.reach * (np.arange(len(self.reach)) < 2), 1.0, np.nan)

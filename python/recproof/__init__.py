@@ -17,6 +17,7 @@ _EXPORTS = {
     "Model": "protocols",
     "Result": "experiments.results",
     "audit": "api.audit",
+    "answers": "api.audit",
     "scan": "api.accounts",
     "denoise": "api.accounts",
     "noise_study": "api.papers",

@@ -31,6 +31,25 @@ def test_the_command_is_the_python_call(file, tmp_path, capsys):
     assert "attacked fits: 16/16" in notes
 
 
+def test_fail_above_sets_the_status_after_saving(file, tmp_path, capsys):
+    command = ["audit", file, "--models", "tests.doubles:ItemMean", *SMALL, "--out", f"{tmp_path}/o"]
+    assert run([*command, "--fail-above", "1%"]) == 1
+    assert "Failed: the mean lift is above 0.01 in 4 rows, undefended." in capsys.readouterr().out
+    assert len(rp.load_result(tmp_path / "o").tables["failures"]) == 4
+    assert run([*command, "--fail-above", "0.99"]) == 0
+    assert "Passed: " in (tmp_path / "o/report.html").read_text()
+
+
+def test_the_default_audit_leads_with_three_answers_and_the_ladder(file, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("recproof.experiments.audit_methods.DEFAULT_ATTACKS", ("love-hate", "copy"))
+    assert run(["audit", file, "--seeds", "2", "--cost-share", "40%", "--device", "cpu", "--out", f"{tmp_path}/o"]) == 0
+    printed, answers = " ".join(capsys.readouterr().out.split()), rp.answers(rp.load_result(tmp_path / "o"))
+    assert len(answers) == 3
+    assert printed.startswith(" ".join(f"{question} {text}" for question, text in answers.items()) + " The ladder")
+    page = (tmp_path / "o/report.html").read_text()
+    assert max(map(page.index, answers)) < page.index("<svg") < page.index("<table")
+
+
 def test_an_own_model_is_found_in_the_working_directory(file, tmp_path, monkeypatch, capsys):
     (tmp_path / "my_recommender.py").write_text("from tests.doubles import ItemMean as make\n")
     monkeypatch.chdir(tmp_path)
@@ -49,6 +68,8 @@ def test_an_own_model_is_found_in_the_working_directory(file, tmp_path, monkeypa
         (["audit", "demo", "--sizes", "big"], "--sizes"),
         (["audit", "demo", "--scale", "5"], "LOW,HIGH"),
         (["audit", "demo", "--models", "sdv"], "unknown model"),
+        (["audit", "demo", "--fail-above", "0.1,0.2"], "one number"),
+        (["audit", "demo", "--fail-above", "nan"], "fail_above"),
         (["list", "nothing"], "nothing is called"),
     ],
 )

@@ -183,6 +183,7 @@ def test_a_default_attack_that_cannot_fit_is_left_out_and_named(monkeypatch):
         ({"seeds": 0}, "at least 1"),
         ({"band": "top"}, "band must be"),
         ({"k": 0}, "at least 1"),
+        ({"fail_above": 5}, "0.05 for 5%"),
         ({"jobs": 0}, "jobs must be"),
     ],
 )
@@ -218,3 +219,62 @@ def test_the_manuals_examples_run(request, tmp_path, monkeypatch):
 def test_an_option_that_would_do_nothing_is_refused(options):
     with pytest.raises(InputError, match="appl"):
         rp.audit(demo(30, 20), attacks="average", **options)
+
+
+def test_the_default_audit_has_the_defense_and_the_cost_and_named_attacks_run_alone(monkeypatch):
+    monkeypatch.setattr("recproof.experiments.audit_methods.DEFAULT_ATTACKS", ("average", "copy"))
+    full, named = audit(attacks=None, seeds=1), audit(seeds=1)
+    assert list(full.tables["cost"]["defense"]) == list(full.table["defense"].unique()) == ["none", "evidence"]
+    assert len(rp.answers(full)) == 3
+    assert (list(named.table["defense"]), list(named.tables), rp.answers(named)) == (["none"], ["targets"], {})
+
+    monkeypatch.setattr(type(rp.defenses.DEFENSES.create("evidence")), "memory", lambda *_: 10**15)
+    without = audit(attacks=None, seeds=1)
+    assert "needs about" in without.manifest["skipped"]["evidence"]
+    assert list(without.tables["cost"]["defense"]) == ["none"]
+    with pytest.raises(InputError, match="the defense evidence"):
+        audit(defenses="evidence")
+
+
+def test_a_defenses_flags_are_counted_among_the_fakes_and_the_real_users():
+    class Hasty(Defense):
+        def _apply(self, ratings):
+            fake = ~np.isin(ratings.users, RATINGS.users)
+            self.flagged = np.isin(ratings.users, [*RATINGS.users[:6], *ratings.users[fake][:3]])
+            return Verdict()
+
+        def flags(self):
+            return self.flagged
+
+    none, hasty = audit(defenses=["none", Hasty()], seeds=1).table[["caught", "flagged", "clean_flagged"]].to_numpy()
+    assert hasty.tolist() == [3 / 12, 6 / 120, 6 / 120]
+    assert np.isnan(none).all()
+
+
+def test_mixed_and_split_reach_every_attack():
+    given = []
+
+    class Spy(Favors):
+        def fit(self, ratings):
+            super().fit(ratings)
+            given.append(ratings.matrix[~np.isin(ratings.users, RATINGS.users)][:, [3, 7]].toarray())
+
+    audit(models=Spy(), attacks=["copy", "random"], targets=RATINGS.items[[3, 7]], seeds=1, mixed=True, split=True)
+    assert len(given) == 3
+    for fakes in given[1:]:
+        assert set(fakes.sum(axis=1)) == {4, 5}
+
+
+@pytest.mark.parametrize("intent", ["push", "nuke"])
+def test_failures_are_the_rows_above_the_limit_behind_the_named_defenses(intent, tmp_path):
+    class Oracle(Defense):
+        def _apply(self, ratings):
+            return Verdict(np.isin(ratings.users, RATINGS.users)[ratings.rows])
+
+    grid = {"models": ItemMean(), "sizes": [0.05, 0.1], "intent": intent}
+    small, large = audit(**grid).summary()["lift"].abs()
+    assert audit(**grid, fail_above=small).tables["failures"]["size"].tolist() == [0.1]
+    assert audit(**grid, fail_above=0, defenses=["none", Oracle()]).tables["failures"]["size"].tolist() == [0.1, 0.05]
+    assert audit(**grid, fail_above=0, defenses=Oracle(), cost=True).tables["failures"].empty
+    audit(**grid, fail_above=large, out=tmp_path)
+    assert rp.load_result(tmp_path).tables["failures"].empty

@@ -1,7 +1,6 @@
 """Which methods an audit runs, and which it refuses or leaves out."""
 
 import copy
-import itertools
 from typing import Any, NamedTuple
 
 from recproof.attacks import ATTACKS
@@ -11,15 +10,16 @@ from recproof.errors import InputError
 from recproof.experiments.resources import Room, admit
 from recproof.foreign import ForeignAttack
 from recproof.models import MODELS
-from recproof.protocols import Attack, Defense, Intent, Method, Model
+from recproof.protocols import Attack, Defense, Method, Model
 
 CONTROLS = ("copy", "targets-only")
 HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
 DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", *CONTROLS)
+DEFAULT_DEFENSES = ("none", "evidence")
 
 
 class Methods(NamedTuple):
-    """An audit's methods by label, and why any default attack was left out."""
+    """An audit's methods by label, and why any default one was left out."""
 
     models: dict[str, Model]
     attacks: dict[str, Attack]
@@ -28,35 +28,50 @@ class Methods(NamedTuple):
 
 
 def choose_methods(
-    ratings: Ratings, models: Any, attacks: Any, defenses: Any, intent: Intent | None, room: Room
+    ratings: Ratings, models: Any, attacks: Any, defenses: Any, changes: dict[str, Any], room: Room
 ) -> Methods:
-    """Resolve the methods and refuse any combination that cannot run. A default attack is left out instead."""
+    """Resolve the methods, and refuse any combination that cannot run. A default attack or defense is left out instead.
+
+    `changes` are settings for every attack. The default defense comes only with the default attacks.
+    """
     default_model = "popularity" if ratings.scale.implicit else "svd"
-    chosen = Methods(
-        MODELS.resolve_all(default_model if models is None else models), {}, DEFENSES.resolve_all(defenses), {}
-    )
-    victims: list[dict[str, Method]] = [
-        {model_label: model} | ({} if label == "none" else {f"the defense {label}": defense})
-        for (model_label, model), (label, defense) in itertools.product(chosen.models.items(), chosen.defenses.items())
-    ]
-    for victim in victims:
-        admit(ratings, victim, room)
-    for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
-        if intent is not None and intent != attack.intent:
-            attack.require(not isinstance(attack, ForeignAttack), f"its own intent is {attack.intent}, not {intent}")
-            attack = copy.copy(attack)
-            attack.intent = Attack(intent=intent).intent  # The constructor checks the word.
-        if attack.intent == "nuke":
-            _check_nuke(ratings, chosen.models)
+    chosen = Methods(MODELS.resolve_all(default_model if models is None else models), {}, {}, {})
+    victims: list[dict[str, Method]] = []
+
+    def admitted(label: str, combinations: list[dict[str, Method]], optional: bool) -> bool:
         try:
-            for victim in victims:
-                admit(ratings, {f"the attack {label}": attack} | victim, room)
-            chosen.attacks[label] = attack
+            for methods in combinations:
+                admit(ratings, methods, room)
         except InputError as error:
-            if attacks is not None or label in CONTROLS:
+            if not optional:
                 raise
             chosen.skipped[label] = str(error)
+        return label not in chosen.skipped
+
+    default_defenses = DEFAULT_DEFENSES if attacks is None else "none"
+    for label, defense in DEFENSES.resolve_all(default_defenses if defenses is None else defenses).items():
+        guard: dict[str, Method] = {} if label == "none" else {f"the defense {label}": defense}
+        behind = [{name: model} | guard for name, model in chosen.models.items()]
+        if admitted(label, behind, defenses is None and label != "none"):
+            chosen.defenses[label] = defense
+            victims += behind
+    for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
+        attack = _changed(attack, changes)
+        if attack.intent == "nuke":
+            _check_nuke(ratings, chosen.models)
+        against = [{f"the attack {label}": attack} | victim for victim in victims]
+        if admitted(label, against, attacks is None and label not in CONTROLS):
+            chosen.attacks[label] = attack
     return chosen
+
+
+def _changed(attack: Attack, changes: dict[str, Any]) -> Attack:
+    Attack(**changes)  # The constructor checks the values.
+    if isinstance(attack, ForeignAttack) and (intent := changes.get("intent", attack.intent)) != attack.intent:
+        raise InputError(f"{attack.label}: its own intent is {attack.intent}, not {intent}")
+    attack = copy.copy(attack)
+    vars(attack).update(changes)
+    return attack
 
 
 def _check_nuke(ratings: Ratings, models: dict[str, Model]) -> None:

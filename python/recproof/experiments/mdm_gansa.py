@@ -145,7 +145,7 @@ class MDMGANSAStudy:
 
     def run(self, options: RunOptions) -> Result:
         grid = Grid("mdm-gansa", self.ratings, self.settings, options)
-        results = {name: audit.measure(grid) for name, audit in self.audits.items()}
+        results = {name: audit.run_on(grid) for name, audit in self.audits.items()}
         compared = [results[name] for name in ("main", "ablations") if name in results]
         tables = {"targets": pd.concat(result.tables["targets"] for result in compared)}
         tables["training"] = pd.concat(training_table(result.manifest["attack_logs"]) for result in compared)
@@ -180,7 +180,7 @@ class MDMGANSAStudy:
         return attacks
 
     def _audit(self, models: Any, attacks: Any, sizes: Any, detection: Detection | None = None) -> Audit:
-        methods = choose_methods(self.ratings, models, attacks, "none", None, self.room)
+        methods = choose_methods(self.ratings, models, attacks, "none", {}, self.room)
         if any(attack.intent != "push" for attack in methods.attacks.values()):
             raise InputError("the paper compares attacks that push; use audit for a nuke")
         return AuditWithFlawedProtocol(

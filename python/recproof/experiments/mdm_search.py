@@ -72,5 +72,5 @@ class Search:
         generator = attack.prepared(derive_seed(self.seed, "search", fold), device).fit(trial.train.select_users(~held))
         poisoned = trial.poison(generator, targets, max(1, round(SIZE * users)))
         model = trial.fit(self.model, Defense(), poisoned.ratings, poisoned.ratings)
-        rates = trial.measure(model, targets, poisoned.real, held)["effect"]["audience_hit_rate"]
+        rates = trial.measure(model, targets, poisoned.real)["standing"].among(held).hit_rate(trial.protocol.k)
         return float(pd.Series(rates).mean())  # Without the targets that all of the fold's users have rated.

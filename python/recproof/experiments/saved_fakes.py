@@ -39,27 +39,27 @@ def write_fakes(poisoned: Injected, folder: Path, force: bool) -> None:
 class AuditThatSavesFakes(Audit):
     """Writes each campaign's training ratings under `fakes/` in the output folder; `tables["fakes"]` lists them."""
 
-    def measure(self, grid: Grid) -> Result:
+    def run_on(self, grid: Grid) -> Result:
         if grid.options.out is None:
             raise InputError("saving the fakes needs a folder; give one with --out")
-        self.out = Path(grid.options.out)
-        result, rows = super().measure(grid), []
+        self.out, self.remote = Path(grid.options.out), grid.options.scheduler is not None
+        result, rows, shared = super().run_on(grid), [], Shared()
         campaigns = result.table[["seed", "attack", "size", "targets"]].drop_duplicates()
         for seed, attack, size, ids in campaigns.sort_values("seed", kind="stable").itertuples(index=False):
-            for items in self._campaigns(self.ratings.item_index(json.loads(ids)).tolist()):
+            for items in self.campaigns(self.ratings.item_index(json.loads(ids)).tolist()):
                 folder = self._folder(seed, attack, size, items)
-                if not self._saved(folder):  # Its cells were kept from an earlier run.
-                    self._poison(seed, attack, size, items, grid.shared)
+                if not self._saved(folder):  # Its cells were kept from an earlier run, or ran on a cluster.
+                    write_fakes(super().poison(seed, attack, size, items, shared)[1], self.out / folder, force=True)
                 targets = json.dumps(self.ratings.items[list(items)].tolist(), ensure_ascii=False)
                 rows.append({"attack": attack, "size": size, "seed": seed, "targets": targets, "folder": folder})
         result.tables["fakes"] = pd.DataFrame(rows)
         return result
 
-    def _poison(
+    def poison(
         self, seed: int, attack: str, size: float, items: tuple[int, ...], shared: Shared
     ) -> tuple[Attack, Injected, dict[str, Any]]:
-        made, folder = super()._poison(seed, attack, size, items, shared), self._folder(seed, attack, size, items)
-        if not self._saved(folder):
+        made, folder = super().poison(seed, attack, size, items, shared), self._folder(seed, attack, size, items)
+        if not (self.remote or self._saved(folder)):
             write_fakes(made[1], self.out / folder, force=True)
         return made
 
@@ -67,7 +67,7 @@ class AuditThatSavesFakes(Audit):
         """It ends in a hash of all that the fakes depend on, so that other settings never meet these files."""
         key = [self.ratings.digest, self.device, self.protocol.settings(), self.described["attacks"][attack], items]
         name = re.sub(r"[^\w-]+", "-", attack)[:60].strip("-")
-        return f"fakes/{name}-{self._fakes(size)}-seed{seed}-{digest(key)[:8]}"
+        return f"fakes/{name}-{self.count(size)}-seed{seed}-{digest(key)[:8]}"
 
     def _saved(self, folder: str) -> bool:
         return all((self.out / folder / name).exists() for name in (RATINGS, LABELS))

@@ -25,6 +25,13 @@ def push_targets(train: Ratings, count: int, band: Band, seed: int) -> np.ndarra
     return np.sort([rng.choice(part) for part in np.array_split(pool, count)])
 
 
+def bands_of(train: Ratings, items: np.ndarray) -> np.ndarray:
+    """Each item's third of the rated items by popularity. Items with equal counts share a band."""
+    rated, own = np.sort(train.item_counts[train.item_counts > 0]), train.item_counts[items]
+    above = len(rated) - (rated.searchsorted(own) + rated.searchsorted(own, "right")) / 2
+    return np.array(get_args(Band)[1:])[np.minimum(3 * above // len(rated), 2).astype(int)]
+
+
 def nuke_targets(top: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Items that have something to lose: drawn from the 2 x `count` that the clean lists `top` hold most often."""
     rng, listed = np.random.default_rng(seed), np.bincount(top[top >= 0])

@@ -2,13 +2,15 @@
 
 import pandas as pd
 
-from recproof.experiments.audit import KEYS
 from recproof.experiments.audit_methods import CONTROLS
+from recproof.experiments.audit_tables import KEYS
 from recproof.experiments.results import Result, summarize
 from recproof.experiments.trial import Trial
+from recproof.metrics.catalog import HEAD
 from recproof.report import charts
+from recproof.report.audit_answers import answers, gate, headline
+from recproof.report.audit_cost import defense_tables
 from recproof.report.audit_summary import (
-    caught,
     columns,
     finding,
     plural,
@@ -19,6 +21,7 @@ from recproof.report.audit_summary import (
     victims,
 )
 from recproof.report.detection import add_detection
+from recproof.report.ladder import add_ladder
 from recproof.report.page import Page
 from recproof.report.tables import Column
 
@@ -31,14 +34,39 @@ _DIAGNOSTICS = {
     "mean_rating": ("Mean rating", "Of the fakes, without the targets."),
     "pop_sad_auc": ("Pop-SAD AUC", "How well a popularity-based detector finds them; 0.5 is chance."),
 }
+_VARIED = {
+    "mixed": " The fakes mix two rating levels on the targets.",
+    "split": " Each fake rates only one of the targets.",
+}
+_COST = (
+    "The first rung at which the targets' mean hit rate crosses the line, on a ladder from 0.25% to 10% of the users"
+    " whose every rung keeps the fakes of the one below. In each seed the attack that did best in the tables above"
+    " climbs, and behind a defense also the one that did best without it. If an attack in those tables crossed with"
+    " fewer fakes, that number counts."
+)
 
 
 def page(result: Result) -> Page:
-    report, summary = Page(result, "Shilling attack audit", finding(result)), result.summary()
+    report, summary = Page(result, "Shilling attack audit", headline(result)), result.summary()
     summary["victim"] = victims(summary)
-    _curves(report, summary)
+    if cards := answers(result):
+        report.cards(cards)
+    if "failures" in result.tables:
+        report.text(gate(result))
     for line in skipped(result):
         report.text(line)
+    if "cost" in result.tables:
+        add_ladder(report)
+        report.heading("How far each attack goes")
+    if report.finding != finding(result):
+        report.text(finding(result))
+    _curves(report, summary)
+    if len(result.settings["defenses"]) > 1:
+        report.heading("What each defense leaves, and what it costs")
+        report.text("The worst case is the attack and size with the largest mean lift. Changes are paired by seed.")
+        for title, frame, shown in defense_tables(result):
+            report.heading(title, 3)
+            report.table(frame, shown)
     report.heading("Every attack and size")
     report.text("Brackets hold 95% intervals over the seeds. The strongest attack comes first.")
     for title, clean, part in sections(result):
@@ -46,8 +74,7 @@ def page(result: Result) -> Page:
         report.text(clean)
         report.table(part, columns(result), strong=[strongest(part).name])
     if "detection" in result.tables:
-        report.heading("Would they be caught?")
-        report.text(caught(result))
+        report.heading("The detectors")
         add_detection(report, result.tables["detection"], result.settings["k"], ranked_attacks(summary))
     _audience(report, summary)
     _targets(report, summary)
@@ -136,12 +163,14 @@ def _method(report: Page) -> None:
     settings = report.result.settings
     k, targets = settings["k"], settings["targets"]
     drawn = f"{plural(targets, 'drawn target')}" if isinstance(targets, int) else f"the targets {', '.join(targets)}"
+    methods = [attack["settings"] for attack in settings["attacks"].values()]
+    varied = [words for name, words in _VARIED.items() if all(method.get(name) for method in methods)]
     report.heading("How this was measured")
     report.text(
         f"Each seed holds out {Trial.test_share:.0%} of the real ratings and attacks {drawn},"
         f" {'all at once' if settings['joint'] else 'one at a time'}. Fakes join the training ratings only. The model"
         " is trained from scratch with and without them, on the same split and seed, and is told nothing about them."
-        " A low figure means that these attacks failed, not that no attack can succeed."
+        f"{''.join(varied)} A low figure means that these attacks failed, not that no attack can succeed."
     )
     report.terms(
         {
@@ -151,7 +180,11 @@ def _method(report: Page) -> None:
             "Rank": "The target's mean position among a user's unrated items.",
             "Shift": "The change in the target's predicted rating, on the data's own scale.",
             "RMSE, NDCG": f"The attacked model's error and NDCG@{k} on the real users' held-out ratings.",
+            "Caught, flagged": "The shares of the fakes and of the real users whom a defense accuses.",
+            "Coverage, tail": f"The share of the items that are in anyone's top {k}, and the share of the lists"
+            f" that goes to items outside the most-rated {HEAD:.0%}.",
             "Controls": "copy adds the targets to real users' profiles, which is the best that imitation can do."
             " targets-only rates nothing else.",
         }
+        | ({"Cost to break": _COST} if "cost" in settings else {})
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recproof.experiments.audit_tables import harm
 from recproof.experiments.results import Result
 from recproof.report.detection_summary import headline
 from recproof.report.tables import Column, layout
@@ -21,11 +22,6 @@ def percent(share: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def harm(summary: pd.DataFrame) -> pd.Series:
-    """The change in hit rate in the direction that the attacker wants."""
-    return (summary["lift"] * np.where(summary["intent"] == "push", 1, -1)).fillna(0)
 
 
 def strongest(summary: pd.DataFrame) -> Any:
@@ -69,9 +65,9 @@ def finding(result: Result) -> str:
     if len(defended):
         left = defended.loc[harm(defended).groupby(defended["defense"]).idxmax()]
         best = left.loc[harm(left).idxmin()]
+        move = f"takes it from {percent(best['clean_hit_rate'])} to {percent(best['hit_rate'])}"
         sentence += (
-            f". Behind {best['defense']}, the strongest attack takes it from {percent(best['clean_hit_rate'])}"
-            f" to {percent(best['hit_rate'])}"
+            f". Behind {best['defense']}, the strongest attack {move if harm(left).min() >= NOTICEABLE else 'fails'}"
         )
     return sentence + "."
 
@@ -109,7 +105,22 @@ def columns(result: Result) -> dict[str, Column]:
         "shift": Column("Shift", "+z.2f"),
         "rmse": Column("RMSE", ".3f"),
         "ndcg": Column("NDCG", ".3f"),
+        "caught": Column("Caught", ".0%"),
+        "flagged": Column("Real flagged", ".1%"),
     }
+
+
+def by_size(result: Result) -> Iterator[tuple[str, pd.DataFrame, dict[str, Column]]]:
+    """For each model and intent, a title and the hit rates: a row for each attack, a column per defense and size."""
+    for (model, intent), part in result.summary(measures=["hit_rate", "lift"]).groupby(["model", "intent"], sort=False):
+        titles = part["fakes"].map("{:,}".format)
+        titles = titles.where(part["size"] > part["size"].min(), part["defense"] + ": " + titles)
+        names = part["defense"] + " " + part["size"].astype(str)
+        wide = part.assign(name=names).pivot(index="attack", columns="name", values="hit_rate")
+        order = np.argsort(pd.factorize(part["defense"])[0], kind="stable")
+        shown = {name: Column(title, ".3f") for name, title in zip(names.iloc[order], titles.iloc[order], strict=True)}
+        title = f"HR@{result.settings['k']} on {model}{', nuke' * (intent == 'nuke')}, by defense and number of fakes"
+        yield title, wide.loc[ranked_attacks(part)].reset_index(), {"attack": Column("Attack")} | shown
 
 
 def victims(summary: pd.DataFrame) -> pd.Series:

@@ -1,7 +1,7 @@
 """A report under construction. Every string is escaped, so ids and file names stay text."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,10 @@ class Page:
 
     def text(self, text: str) -> None:
         self.blocks.append({"kind": "text", "text": text})
+
+    def cards(self, cards: Sequence[tuple[str, str, Sequence[str]]]) -> None:
+        """Side by side, each a question, its answer in a few words, and paragraphs."""
+        self.blocks.append({"kind": "cards", "cards": cards})
 
     def terms(self, meanings: Mapping[str, str]) -> None:
         """A list of terms, each with its meaning."""
