@@ -6,6 +6,7 @@ project(recproof LANGUAGES CXX)
 set(RECPROOF_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for whenever nvcc is found")
 set(RECPROOF_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "As CMAKE_CUDA_ARCHITECTURES; 80 or later")
 option(RECPROOF_EMULATOR "Also build the CUDA kernels for the CPU, for the tests" OFF)
+option(RECPROOF_SANITIZE "Build with AddressSanitizer and UBSan, for `make sanitize`" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CUDA_STANDARD 20)
@@ -22,10 +23,16 @@ include_directories(csrc)
 # GCC 12 reports uninitialized values inside its own AVX-512 headers.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-uninitialized;-Wno-maybe-uninitialized>")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-ffp-contract=fast>")
+if(RECPROOF_SANITIZE)
+  # Checks as calls, and no unrolling, compile several times faster.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      --param=asan-instrumentation-with-call-threshold=0)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 file(GLOB cpu_sources CONFIGURE_DEPENDS csrc/cpu/*.cpp)
 file(GLOB cuda_sources CONFIGURE_DEPENDS csrc/cuda/*.cu)
 
-add_library(bindings OBJECT csrc/bindings/kernels.cpp)
+add_library(bindings OBJECT csrc/bindings/calls.cpp csrc/bindings/kernels.cpp)
 add_library(cpu_bindings OBJECT csrc/bindings/cpu.cpp)
 target_compile_definitions(cpu_bindings PRIVATE RP_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 foreach(target bindings cpu_bindings)

@@ -1,13 +1,11 @@
 // What the CPU back ends have beyond the common kernels. Compiled once, for the baseline level.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "bindings/bindings.h"
 #include "core/adam_factors.h"
 #include "core/aggregate.h"
 #include "core/cofactors.h"
 #include "core/count_ranks.h"
 #include "core/densest_block.h"
+#include "core/narrow.h"
 #include "core/nmf.h"
 #include "core/overlaps.h"
 #include "core/svd.h"
@@ -29,14 +27,6 @@ static py::list runnable_levels() {
   return levels;
 }
 
-// Faulting a large new output in by 4 KiB pages can cost more than the kernel that fills it. NumPy does this itself.
-static void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  const uintptr_t skipped = -address % sysconf(_SC_PAGESIZE);
-  madvise(reinterpret_cast<void*>(address + skipped), bytes - skipped, MADV_HUGEPAGE);
-#endif
-}
-
 void bind_cpu(py::module_& module) {
   bind_kernels(module);
   bind(module, "adam_factors", adam_factors);
@@ -44,6 +34,7 @@ void bind_cpu(py::module_& module) {
   bind(module, "group_rows", group_rows);
   RP_BIND_BOTH(module, count_ranks);
   RP_BIND_BOTH(module, count_ranks_scores);
+  bind(module, "narrow", narrow);
   bind(module, "nmf_update", nmf_update);
   bind(module, "fit_cofactors", fit_cofactors);
   bind(module, "densest_block", densest_block);

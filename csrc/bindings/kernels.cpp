@@ -1,6 +1,4 @@
 // Compiled once and linked into every back end, each of which defines these kernels its own way.
-#include <pybind11/numpy.h>
-
 #include "bindings/bindings.h"
 #include "core/aggregate.h"
 #include "core/combine_evidence.h"
@@ -18,35 +16,8 @@
 
 namespace recproof {
 
-void* address_of(py::handle array, size_t element_size) {
-  if (array.is_none()) return nullptr;
-  if (py::isinstance<py::array>(array)) {
-    const auto numpy = py::reinterpret_borrow<py::array>(array);
-    if (static_cast<size_t>(numpy.itemsize()) != element_size || !(numpy.flags() & py::array::c_style)) {
-      throw py::type_error("a kernel needs contiguous arrays of its own element types");
-    }
-    return const_cast<void*>(numpy.data());
-  }
-  static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
-  const auto address = py::reinterpret_steal<py::object>(PyObject_CallMethodNoArgs(array.ptr(), data_ptr.ptr()));
-  if (!address) throw py::error_already_set();
-  return PyLong_AsVoidPtr(address.ptr());
-}
-
-void* PythonContext::allocate(size_t bytes) {
-  if (bytes == 0) return nullptr;
-  const py::gil_scoped_acquire acquire;
-  return address_of(buffers_.emplace_back(allocator_(bytes)), 1);
-}
-
 void bind_kernels(py::module_& module) {
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const std::invalid_argument& error) {
-      py::set_error(py::module_::import("recproof.errors").attr("InputError"), error.what());
-    }
-  });
+  prepare_calls();
   bind(module, "dst_confidence", dst_confidence);
   bind(module, "mixture_noise", mixture_noise);
   bind(module, "mixture_noise_backward", mixture_noise_backward);

@@ -60,6 +60,7 @@ void parallel_strips(const Pattern& groups, int64_t size, int64_t narrowest, int
     const auto [own, candidates] = tasks[task];
     for (int64_t group = own.begin; group < own.end; ++group) {
       for (int64_t first = candidates.begin; first < candidates.end; first += widest) {
+        check_interrupt();
         body(group, groups.row(group), first, static_cast<int>(std::min(widest, candidates.end - first)));
       }
     }

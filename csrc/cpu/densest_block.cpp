@@ -4,6 +4,8 @@
 #include <numeric>
 #include <vector>
 
+#include "cpu/parallel.h"
+
 namespace recproof {
 namespace {
 
@@ -58,6 +60,7 @@ void densest_block(Context&, Pattern matrix, Pattern transposed, const int64_t* 
   Degrees degrees(std::move(start));
   *density = 0;
   for (int64_t gone = 0; gone < nodes; ++gone) {
+    check_interrupt();
     if (const double now = static_cast<double>(total) / (nodes - gone); now > *density) *density = now, best = gone;
     const int64_t node = order[gone] = degrees.least();
     total -= degrees[node];

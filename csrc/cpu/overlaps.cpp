@@ -19,6 +19,7 @@ void for_each_pair(const OverlapRule& rule, int workers, Found found) {
     for (int64_t row; (row = next++) < matrix.rows;) {
       const Span cols = matrix.row(row);
       if (cols.size() < rule.least) continue;
+      check_interrupt();
       later.clear();
       int64_t work = 0;
       for (int64_t p = cols.begin; p < cols.end; ++p) {

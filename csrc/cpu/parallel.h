@@ -12,6 +12,10 @@ namespace recproof {
 // OpenMP's thread count, or 1 in a forked child.
 int thread_count();
 
+// Throws after Ctrl-C, or once another task of the same loop has thrown. parallel_for calls it before each task; a task
+// or a serial loop that can last a second calls it as it goes. It takes a few nanoseconds.
+void check_interrupt();
+
 void run_tasks(int64_t tasks, void (*run)(void* body, int64_t task), void* body);
 
 // Calls body(task) for each task in [0, tasks), in any order, and rethrows what one of them throws.

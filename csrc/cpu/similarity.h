@@ -26,6 +26,7 @@ void parallel_workers(int64_t tasks, Body body) {
   std::atomic<int64_t> next = 0;
   parallel_for(std::min<int64_t>(tasks, thread_count()), [&](int64_t) {
     body([&] {
+      check_interrupt();
       const int64_t task = next.fetch_add(1, std::memory_order_relaxed);
       return task < tasks ? task : -1;
     });

@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """The data, the settings or the machine cannot serve the request; the message says why and what to do."""
+
+
+class RangeError(InputError, IndexError):
+    """A row, column or other position that does not exist."""

@@ -28,6 +28,8 @@ namespace emulator {
 inline bool capturing = false;  // what streams answer when asked; kernels still run at once
 
 void launch(dim3 grid, int threads, size_t shared_bytes, void* stream, const std::function<void()>& kernel);
+// On the heap, because AddressSanitizer puts no red zones around the static variables of a template.
+void* allocate_shared(size_t bytes);
 void declare_shared(void* memory, size_t bytes);
 void* dynamic_shared();
 void block_barrier(const char* file, int line);
@@ -66,8 +68,8 @@ T replace(T* address, T value) {
 
 }  // namespace emulator
 
-#define RP_SHARED(type, name)                         \
-  alignas(16) static std::type_identity_t<type> name; \
+#define RP_SHARED(type, name)                                                                             \
+  static auto& name = *static_cast<std::type_identity_t<type>*>(emulator::allocate_shared(sizeof(type))); \
   emulator::declare_shared(&name, sizeof name)
 #define RP_LAUNCH(kernel, grid, threads, shared_bytes, stream, ...) \
   emulator::launch(grid, threads, shared_bytes, stream, [&] { kernel(__VA_ARGS__); })

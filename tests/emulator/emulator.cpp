@@ -4,6 +4,15 @@
 #include <cuda_runtime.h>
 #include <ucontext.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#else
+#define __sanitizer_start_switch_fiber(...)
+#define __sanitizer_finish_switch_fiber(...)
+#endif
+// Before a jump, AddressSanitizer would clear the red zones of frames that are still alive.
+#define SWITCHES_STACKS __attribute__((noinline, no_sanitize_address))
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -22,7 +31,9 @@ std::set<std::string> barriers;
 namespace {
 
 constexpr int kMostThreads = 1024;
-constexpr size_t kStackBytes = 128 * 1024, kMostSharedBytes = 99 * 1024;  // what every card from sm_80 on has
+constexpr size_t kStackBytes = 256 * 1024, kMostSharedBytes = 99 * 1024;  // what every card from sm_80 on has
+
+static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16, "shared memory must be aligned for 16-byte accesses");
 
 enum class State { kAtWarp, kAtBarrier, kDone };
 
@@ -34,21 +45,26 @@ struct Fiber {
 
 Fiber fibers[kMostThreads];
 void* scheduler[5];
+[[maybe_unused]] const void* scheduler_stack;
+[[maybe_unused]] size_t scheduler_stack_bytes;
 const std::function<void()>* current_kernel;
 uint64_t offered[32], exchanged[32];
 std::vector<void*> declared;
-std::vector<std::max_align_t> dynamic_memory;
+std::vector<char> dynamic_memory;
 std::exception_ptr fault;
 
-__attribute__((noinline)) void jump(void** to) { __builtin_longjmp(to, 1); }
+SWITCHES_STACKS void jump(void** to) { __builtin_longjmp(to, 1); }
 
-__attribute__((noinline)) void pause(State state) {
+SWITCHES_STACKS void pause(State state) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.state = state;
+  __sanitizer_start_switch_fiber(nullptr, scheduler_stack, scheduler_stack_bytes);
   if (!__builtin_setjmp(fiber.resume)) jump(scheduler);
+  __sanitizer_finish_switch_fiber(nullptr, &scheduler_stack, &scheduler_stack_bytes);
 }
 
 void fiber_main() {
+  __sanitizer_finish_switch_fiber(nullptr, &scheduler_stack, &scheduler_stack_bytes);
   while (true) {
     try {
       (*current_kernel)();
@@ -59,19 +75,22 @@ void fiber_main() {
   }
 }
 
-__attribute__((noinline)) void start(Fiber& fiber) {
+SWITCHES_STACKS void start(Fiber& fiber) {
   static ucontext_t context;
-  fiber.stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
   getcontext(&context);
   context.uc_stack = {fiber.stack.get(), 0, kStackBytes};
   makecontext(&context, fiber_main, 0);
   setcontext(&context);
 }
 
-__attribute__((noinline)) void run_thread(int thread) {
+SWITCHES_STACKS void run_thread(int thread) {
   threadIdx.x = thread;
-  if (__builtin_setjmp(scheduler)) return;
-  fibers[thread].stack ? jump(fibers[thread].resume) : start(fibers[thread]);
+  Fiber& fiber = fibers[thread];
+  const bool started = fiber.stack != nullptr;
+  if (!started) fiber.stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
+  __sanitizer_start_switch_fiber(nullptr, fiber.stack.get(), kStackBytes);
+  if (!__builtin_setjmp(scheduler)) started ? jump(fiber.resume) : start(fiber);
+  __sanitizer_finish_switch_fiber(nullptr, nullptr, nullptr);
 }
 
 int in_order(int position, int count) { return reverse ? count - 1 - position : position; }
@@ -90,7 +109,7 @@ State common_state(int first, int count) {
 
 void run_block(int threads) {
   declared.clear();
-  std::fill_n(reinterpret_cast<char*>(dynamic_memory.data()), dynamic_memory.size() * sizeof(std::max_align_t), -1);
+  std::ranges::fill(dynamic_memory, -1);
   do {
     for (int warp = 0; warp < threads / 32; ++warp) {
       const int first = 32 * in_order(warp, threads / 32);
@@ -111,8 +130,7 @@ void launch(dim3 grid, int threads, size_t shared_bytes, void*, const std::funct
   static std::mutex device;
   const std::lock_guard lock(device);
   gridDim = grid, blockDim = threads, threadIdx = dim3(0, 0, 0), current_kernel = &kernel;
-  dynamic_memory =
-      std::vector<std::max_align_t>((shared_bytes + sizeof(std::max_align_t) - 1) / sizeof(std::max_align_t));
+  dynamic_memory = std::vector<char>(shared_bytes);
   for (unsigned y = 0; y < grid.y; ++y) {
     for (unsigned x = 0; x < grid.x; ++x) {
       blockIdx = dim3(in_order(x, grid.x), in_order(y, grid.y), 0);
@@ -120,6 +138,8 @@ void launch(dim3 grid, int threads, size_t shared_bytes, void*, const std::funct
     }
   }
 }
+
+void* allocate_shared(size_t bytes) { return operator new(bytes); }
 
 void declare_shared(void* memory, size_t bytes) {
   if (std::find(declared.begin(), declared.end(), memory) != declared.end()) return;
