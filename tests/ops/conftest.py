@@ -45,6 +45,7 @@ def poisoned_memory(monkeypatch):
             return array
 
         monkeypatch.setattr(space, "empty", empty)
+    monkeypatch.setattr(_space.Space, "scratch", _torch._Cuda.scratch)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
 DTYPES = [np.float32, np.float64]
 
@@ -42,7 +41,7 @@ def shuffled(matrix, seed=0):
 
 
 def host(array):
-    return array.detach().cpu().numpy() if torch.is_tensor(array) else np.asarray(array)
+    return array.detach().cpu().numpy() if hasattr(array, "detach") else np.asarray(array)
 
 
 def assert_close(found, expected):

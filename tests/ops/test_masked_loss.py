@@ -91,7 +91,7 @@ def test_a_second_derivative_raises():
         ({"kind": "l2"}, "kind must be one of"),
         ({"reduction": "none"}, "reduction must be one of"),
         ({"kind": "bce", "activation": "relu"}, "its own sigmoid"),
-        ({"unobserved_weight": -1}, "not negative"),
+        ({"unobserved_weight": -1}, "a finite number from 0"),
         ({"weights": np.ones(2)}, "weights must have shape"),
         ({"weights": torch.ones(12, requires_grad=True)}, "detach"),
         ({"rows": [0]}, r"prediction must have shape \(1, 4\)"),

@@ -19,6 +19,6 @@ def both_ways(csr: CSR) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """The kernels' `Pattern` of a matrix and of its transpose."""
     from scipy.sparse import csr_array
 
-    columns = csr_array((np.ones(csr.nnz, bool), csr.sorted_indices, csr.indptr), shape=csr.shape).tocsc()
+    columns = csr_array((np.ones(csr.nnz, bool), csr.sorted_indices, csr.offsets), shape=csr.shape).tocsc()
     transposed = pattern(columns.indptr.astype(np.int64), columns.indices.astype(np.int32), None, csr.shape[0])
-    return pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1]), transposed
+    return pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1]), transposed

@@ -1,5 +1,10 @@
-"""Where a call's arrays live: in NumPy, or as tensors on one device. Each primitive is written once against this."""
+"""Where a call's arrays live: in NumPy, or as tensors on one device. Each primitive is written once against this.
 
+Every call of a primitive passes through here several times and should take microseconds, so the usual case comes first.
+"""
+
+import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +15,8 @@ from recproof.ops import _native
 
 # A NumPy array or a tensor; naming the second would import torch.
 Array = Any
+# None allows any length, and None for the whole any shape.
+Shape = tuple[int | None, ...] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPERATORS: list[tuple[str, Callable[..., Any]]] = []
@@ -39,16 +46,27 @@ class Space:
     tensors = False
     device: Any = "cpu"
     xp: Any = np
+    array_type: Any = np.ndarray
+    scratch: Any = None  # gives a kernel so many bytes; without it they come from the heap
 
     def dtype_name(self, array: Array) -> str:
         return _NUMPY_NAMES.get(array.dtype) or array.dtype.name
 
     def empty(self, shape: Sequence[int], dtype: str) -> Array:
-        return np.empty(shape, dtype)
+        try:
+            return np.empty(shape, dtype)
+        except ValueError as error:
+            raise too_large(shape) from error
 
     def convert(self, value: Any, dtype: str | None = None) -> Array:
         """`value` as a contiguous array of this space, copied only if it must be."""
-        return np.asarray(value, dtype, order="C")
+        return np.asarray(value, dtype, "C")
+
+    def narrow(self, numbers: Array) -> Array:
+        """int64 as int32. A number that does not fit becomes one that is out of range for any array."""
+        out = self.empty(numbers.shape, "int32")
+        _native.cpu.narrow(0, None, numbers, numbers.nbytes // 8, out)
+        return out
 
     def repeat(self, values: Array, counts: Array) -> Array:
         return np.repeat(values, counts)
@@ -64,40 +82,48 @@ class Space:
         """Call an operator, without gradients."""
         return function(self, *arguments)
 
+    def differentiate(self, function: Callable[..., Any], inputs: tuple[Array | None, ...], *rest: Any) -> Any:
+        """Call an operator, with gradients for its first arguments, the `inputs`. ``_gradients`` has the rules."""
+        return function(self, *inputs, *rest)
+
     def launch(self, kernel: str, *arguments: Any) -> None:
         getattr(_native.host, kernel)(0, self.scratch, *arguments)
 
-    def scratch(self, size: int) -> Array:
-        return self.empty((size,), "uint8")
-
-    def float_name(self, *arrays: Array) -> str:
-        """The type that a call computes in: float64 if one of these arrays is, else float32."""
-        for array in arrays:
-            if array is not None and self.dtype_name(array) == "float64":
-                return "float64"
-        return "float32"
-
-    def floats(self, value: Any, name: str, shape: tuple[int | None, ...], dtype: str | None = None) -> Array:
-        """A checked array of float32 or float64. None in `shape` allows any length."""
-        array = self.convert(value)
-        found = self.dtype_name(array)
-        if not found.startswith(("float", "bfloat", "int", "uint", "bool")):
+    def floats(self, value: Any, name: str, shape: Shape, dtype: str | None = None) -> Array:
+        """A checked array of `dtype`: by default float64 if it is that, else float32."""
+        if not isinstance(value, self.array_type):
+            return self.convert(NUMPY.floats(_in_numpy(value, name), name, shape, dtype))
+        found = self.dtype_name(value)
+        if found != "float32" and not found.startswith(("float", "bfloat", "int", "uint", "bool")):
             raise InputError(f"{name} must hold real numbers, not {found}")
-        _check_shape(array, name, shape)
-        dtype = dtype or ("float64" if found == "float64" else "float32")
-        return array if found == dtype else self.convert(array, dtype)
+        _check_shape(value, name, shape)
+        return self.convert(value, dtype or ("float64" if found == "float64" else "float32"))
 
-    def integers(self, value: Any, name: str, shape: tuple[int | None, ...] = (None,)) -> Array:
-        """A checked array of int64."""
-        array = self.convert(value)
-        found = self.dtype_name(array)
-        if not found.startswith(("int", "uint")) and 0 not in array.shape:
+    def factors(
+        self, left: Any, right: Any, names: tuple[str, str], rows: tuple[int | None, int | None] = (None, None)
+    ) -> tuple[Array, Array]:
+        """Two checked tables of one width and type: float64 if either is."""
+        first = self.floats(left, names[0], (rows[0], None))
+        second = self.floats(right, names[1], (rows[1], first.shape[1]))
+        if first.dtype == second.dtype:
+            return first, second
+        return self.convert(left, "float64"), self.convert(right, "float64")
+
+    def integers(self, value: Any, name: str, shape: Shape = (None,), dtype: str = "int64") -> Array:
+        """A checked array of int64, or of int32 as `narrow` makes it."""
+        if not isinstance(value, self.array_type):
+            return self.convert(NUMPY.integers(_in_numpy(value, name), name, shape, dtype))
+        found = self.dtype_name(value)
+        if found != dtype and not found.startswith(("int", "uint")) and 0 not in value.shape:
             raise InputError(f"{name} must hold integers, not {found}")
-        _check_shape(array, name, shape)
-        return array if found == "int64" else self.convert(array, "int64")
+        _check_shape(value, name, shape)
+        if dtype == "int64" or found == "int32":
+            return self.convert(value, dtype)
+        return self.narrow(self.convert(value, "int64"))
 
 
 _NUMPY_NAMES = {np.dtype(name): name for name in ("float32", "float64", "int32", "int64")}  # dtype.name is slow
+_REAL = int, float, np.integer, np.floating
 NUMPY = Space()
 
 
@@ -106,53 +132,78 @@ def launch_on_cpu(kernel: str, *arguments: Any) -> None:
     getattr(_native.cpu, kernel)(0, NUMPY.scratch, *arguments)
 
 
-def _check_shape(array: Array, name: str, shape: tuple[int | None, ...]) -> None:
-    found = array.shape
-    if found == shape:
+def too_large(shape: Sequence[int]) -> MemoryError:
+    return MemoryError(f"an array of shape {tuple(shape)} does not fit")
+
+
+def _in_numpy(value: Any, name: str) -> Array:
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name} must be an array: {error}") from error
+
+
+def _check_shape(array: Array, name: str, shape: Shape) -> None:
+    if shape is None:
         return
-    fits = len(found) == len(shape)
-    for size, wanted in zip(found, shape, strict=False):
-        fits = fits and (wanted is None or size == wanted)
-    if not fits:
-        expected = ", ".join("any" if size is None else str(size) for size in shape)
-        raise InputError(f"{name} must have shape ({expected}), not {tuple(found)}")
+    found, axis = array.shape, 0
+    if len(found) == len(shape):
+        for wanted in shape:
+            if wanted is not None and found[axis] != wanted:
+                break
+            axis += 1
+        else:
+            return
+    expected = ", ".join("any" if size is None else str(size) for size in shape)
+    raise InputError(f"{name} must have shape ({expected}), not {tuple(found)}")
 
 
 def space_of(*arguments: Any) -> Space:
     """Tensors decide where a call runs, and must agree; its other arrays are copied there."""
-    device = None
+    first = None
     for argument in arguments:
-        if argument is not None and is_tensor(array := getattr(argument, "indptr", argument)):
-            if device is not None and array.device != device:
+        if argument is not None and hasattr(array := getattr(argument, "offsets", argument), "is_cuda"):
+            if first is None:
+                first, device = array, array.device
+            elif array.device != device:
                 raise InputError(f"the arguments are on different devices: {device} and {array.device}")
-            device = array.device
-    return NUMPY if device is None else tensors_on(device)
+    if first is None:
+        return NUMPY
+    import recproof.ops._torch as tensors  # three times as fast as `from ... import`
+
+    return tensors.space_for(first)
 
 
 def tensors_on(device: Any) -> Space:
-    from recproof.ops._torch import Tensors
+    import torch
 
-    return Tensors(device)
+    return space_of(torch.empty(0, device=device))
 
 
 def choose(name: str, value: object, choices: Sequence[object]) -> int:
     """The position of an option's value, which is how kernels take it."""
-    if value not in choices:
+    if not (value is None or isinstance(value, str)) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return choices.index(value)
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value < 2**31:
-        raise InputError(f"{name} must be a whole number from {least} to 2**31 - 1, not {value!r}")
-    return int(value)
+    if (type(value) is int or isinstance(value, np.integer)) and least <= value < 2**31:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {least} to 2**31 - 1, not {value!r}")
+
+
+def finite_number(name: str, value: Any, least: float = -math.inf) -> float:
+    if isinstance(value, _REAL) and -math.inf < value < math.inf and value >= least:
+        return float(value)
+    raise InputError(f"{name} must be a finite number{'' if least == -math.inf else f' from {least}'}, not {value!r}")
 
 
 def philox_key(seed: Any) -> int:
     """A seed of up to 64 bits as the signed integer that kernels take; None draws a fresh one."""
     if seed is None:
-        return int(np.random.default_rng().integers(2**63))
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+        return int.from_bytes(os.urandom(8), signed=True)
+    if not isinstance(seed, (int, np.integer)) or not 0 <= seed < 2**64:
         raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
     return int(seed) - (2**64 if seed >= 2**63 else 0)
 

@@ -1,6 +1,5 @@
 """Runs the operators on tensors, and registers them with torch. Imported when the first tensor arrives."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,19 +9,13 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from recproof.errors import InputError
 from recproof.ops import _native
-from recproof.ops._space import OPERATORS, Array, Space
+from recproof.ops._space import OPERATORS, Array, Space, too_large
 
 _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_CPU = torch.device("cpu")
+_spaces: dict[torch.device, "Tensors"] = {}
 _transposes = WeakTensorKeyDictionary()  # by the indices tensor, for as long as that lives
-
-
-def needs_gradient(*tensors: torch.Tensor | None) -> bool:
-    if torch.is_grad_enabled():
-        for tensor in tensors:
-            if tensor is not None and tensor.requires_grad:
-                return True
-    return False
 
 
 def transpose(indptr: torch.Tensor, indices: torch.Tensor, cols: int) -> tuple[Array, Array, Array]:
@@ -35,57 +28,72 @@ def transpose(indptr: torch.Tensor, indices: torch.Tensor, cols: int) -> tuple[A
 class Tensors(Space):
     tensors = True
     xp = torch
+    array_type = torch.Tensor
 
-    def __init__(self, device: torch.device | str) -> None:
-        self.device = torch.empty(0, device=device).device if isinstance(device, str) else device
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
 
     def dtype_name(self, array: Array) -> str:
         return _NAMES[array.dtype]
 
     def empty(self, shape: Sequence[int], dtype: str) -> Array:
-        return torch.empty(shape, dtype=_DTYPES[dtype], device=self.device)
+        return torch.empty(size=shape, dtype=_DTYPES[dtype], device=self.device)  # the keyword saves 0.4 us
 
     def convert(self, value: Any, dtype: str | None = None) -> Array:
         if not isinstance(value, torch.Tensor):
-            array = np.require(value, dtype, ["C", "W"])
-            # A reversed axis of length 1 counts as contiguous, but torch refuses its negative stride.
-            value = torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array).to(self.device)
-        elif value.layout != torch.strided:
+            array = np.asarray(value, dtype, "C")
+            # NumPy calls an axis of length 0 or 1 contiguous whatever its stride, but torch refuses some strides.
+            shared = array.flags.writeable and 1 not in array.shape and 0 not in array.shape
+            value = torch.from_numpy(array if shared else array.copy())
+            return value if self.device == _CPU else value.to(self.device)
+        if value.layout is not torch.strided:
             raise InputError(f"expected a dense tensor, not {value.layout}")
-        elif dtype is not None and value.dtype != _DTYPES[dtype]:
-            value = value.to(_DTYPES[dtype])
+        if dtype is not None and value.dtype is not _DTYPES[dtype]:
+            value = value.to(dtype=_DTYPES[dtype])
         return value.contiguous()
+
+    def narrow(self, numbers: Array) -> Array:
+        return numbers.clamp(-1, 2**31 - 1).int()
 
     def repeat(self, values: Array, counts: Array) -> Array:
         return torch.repeat_interleave(values, counts)
 
     def needs_gradient(self, *arrays: Array | None) -> bool:
-        return needs_gradient(*arrays)
-
-    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if torch.is_grad_enabled():
-            arguments = tuple(a.detach() if isinstance(a, torch.Tensor) and a.requires_grad else a for a in arguments)
-        return call(function, *arguments)
+            for array in arrays:
+                if array is not None and array.requires_grad:
+                    return True
+        return False
 
-    def launch(self, kernel: str, *arguments: Any) -> None:
-        _running(self.device).launch(kernel, *arguments)
+    def differentiate(self, function: Callable[..., Any], inputs: tuple[Array | None, ...], *rest: Any) -> Any:
+        if not self.needs_gradient(*inputs):
+            return self.run(function, *inputs, *rest)
+        import recproof.ops._gradients as gradients
+
+        return gradients.RULES[function.__name__].apply(*inputs, rest)
 
 
 class _Cpu(Tensors):
-    launch = Space.launch
+    narrow = Space.narrow
 
     def empty(self, shape: Sequence[int], dtype: str) -> Array:
-        tensor = torch.empty(shape, dtype=_DTYPES[dtype], device=self.device)
+        try:
+            tensor = torch.empty(size=shape, dtype=_DTYPES[dtype], device=_CPU)
+        except RuntimeError as error:
+            raise too_large(shape) from error
         if tensor.nbytes >= 1 << 22:
             _native.cpu.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
         return tensor
 
 
 class _Cuda(Tensors):
+    def scratch(self, size: int) -> Array:
+        return self.empty((size,), "uint8")
+
     def launch(self, kernel: str, *arguments: Any) -> None:
-        # torch.cuda's public forms of these two calls would take longer than the launch.
         index = self.device.index
-        if index == torch._C._cuda_getDevice():
+        if index == torch.cuda.current_device():
+            # The public current_stream() would take longer than the launch. Inductor's code makes this call too.
             getattr(_native.cuda(), kernel)(torch._C._cuda_getCurrentRawStream(index), self.scratch, *arguments)
         else:
             with torch.cuda.device(index):
@@ -111,23 +119,36 @@ class _Shapes(Tensors):
         pass
 
 
-@functools.cache
+class _Traced(Tensors):
+    """Calls the operators through torch's dispatcher, so that whatever is tracing sees them."""
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if torch.is_grad_enabled():
+            arguments = tuple(a.detach() if isinstance(a, torch.Tensor) and a.requires_grad else a for a in arguments)
+        return getattr(torch.ops.recproof, function.__name__[1:]).default(*arguments)
+
+    def launch(self, kernel: str, *arguments: Any) -> None:
+        _running(self.device).launch(kernel, *arguments)
+
+
 def _running(device: torch.device) -> Tensors:
-    if device.type not in ("cpu", "cuda"):
-        raise InputError(f"recproof.ops runs on cpu and cuda, not on {device.type}")
-    return _Cpu(device) if device.type == "cpu" else _Cuda(device)
+    if device not in _spaces:
+        if device.type not in ("cpu", "cuda"):
+            raise InputError(f"recproof.ops runs on cpu and cuda, not on {device.type}")
+        _spaces[device] = _Cpu(device) if device.type == "cpu" else _Cuda(device)
+    return _spaces[device]
 
 
-def call(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Run an operator: through torch's dispatcher when something may be tracing, else directly, in half the time."""
+def space_for(tensor: torch.Tensor) -> Tensors:
+    """Unless something may be tracing, operators run directly, in half the dispatcher's time."""
     if (
         torch.compiler.is_compiling()
-        or type(arguments[0]) not in (torch.Tensor, torch.nn.Parameter)
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._get_tracing_state()
+        or (type(tensor) is not torch.Tensor and type(tensor) is not torch.nn.Parameter)
+        or torch._C._len_torch_dispatch_stack()  # no public call tells whether a dispatch mode is on
+        or torch.jit.is_tracing()
     ):
-        return getattr(torch.ops.recproof, function.__name__[1:]).default(*arguments)
-    return function(_running(arguments[0].device), *arguments)
+        return _Traced(tensor.device)
+    return _spaces.get(tensor.device) or _running(tensor.device)
 
 
 def _entry(space: Callable[[torch.device], Tensors], function: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from recproof.errors import RangeError
 from recproof.ops._space import NUMPY, Array, launch_on_cpu, tensors_on, whole_number
 from recproof.ops.csr import Sparse, as_csr, pattern
 
@@ -25,10 +26,10 @@ def adam_factors(
     space = tensors_on("cpu")
     csr, runs = as_csr(ratings, space), NUMPY.integers(runs, "runs")
     if ((runs < 0) | (runs >= -(-csr.shape[0] // whole_number("batch", batch, 1)))).any():
-        raise IndexError("a run of users is out of range")
+        raise RangeError("a run of users is out of range")
     start = space.floats(start.cpu(), "start", (sum(csr.shape), None), "float32")
     state = torch.stack([start, *torch.zeros(2, *start.shape)])
     model = *state, start.shape[1], rate, decay, *betas, epsilon
-    rows = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1])
+    rows = pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1])
     launch_on_cpu("adam_factors", rows, csr.sorted_values(space, "float32"), batch, runs, len(runs), model)
     return state

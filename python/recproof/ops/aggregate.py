@@ -1,12 +1,22 @@
 """A group's scores from those of its members."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from recproof.errors import InputError
-from recproof.ops._space import NUMPY, Array, Space, choose, is_tensor, launch_on_cpu, operator, space_of, whole_number
+from recproof.errors import InputError, RangeError
+from recproof.ops._space import (
+    NUMPY,
+    Array,
+    Space,
+    choose,
+    finite_number,
+    is_tensor,
+    launch_on_cpu,
+    operator,
+    space_of,
+    whole_number,
+)
 from recproof.ops.csr import CSR, Sparse, as_csr, pattern
 from recproof.ops.top_k import exclusion
 
@@ -45,10 +55,7 @@ def aggregate(
     scores = space.floats(scores, "scores", (None, None))
     users, items = scores.shape
     number = choose("strategy", strategy, STRATEGIES)
-    if threshold is None:
-        threshold = 3.0
-    elif not isinstance(threshold, int | float | np.integer | np.floating) or not math.isfinite(threshold):
-        raise InputError(f"threshold must be a finite number, not {threshold!r}")
+    threshold = 3.0 if threshold is None else finite_number("threshold", threshold)
     raters = None, None
     if strategy == "simple-count":
         if rated is None:
@@ -56,15 +63,15 @@ def aggregate(
         csr = as_csr(rated, space)
         if csr.shape != (users, items):
             raise InputError(f"rated must have shape {(users, items)}, not {csr.shape}")
-        raters = csr.indptr, csr.sorted_indices
+        raters = csr.offsets, csr.sorted_indices
     if candidates is not None:
         if not is_tensor(candidates):  # the kernels check a tensor, so that nothing waits for its device
             candidates = NUMPY.integers(candidates, "candidates")
             if candidates.view("uint64").max(initial=0) >= items and len(candidates):
-                raise IndexError("a candidate is out of range")
+                raise RangeError("a candidate is out of range")
         candidates = space.integers(candidates, "candidates")
     members = _members(space, groups, users)
-    return space.run(_aggregate, scores, *members, number, float(threshold), *raters, candidates)
+    return space.run(_aggregate, scores, *members, number, threshold, *raters, candidates)
 
 
 def _members(space: Space, groups: Any, users: int) -> tuple[Array, Array]:
@@ -73,7 +80,7 @@ def _members(space: Space, groups: Any, users: int) -> tuple[Array, Array]:
         csr = as_csr(groups, space)
         if csr.shape[1] != users:
             raise InputError(f"groups must have a column for each of the {users} rows of scores, not {csr.shape[1]}")
-        return csr.indptr, csr.sorted_indices
+        return csr.offsets, csr.sorted_indices
     if getattr(groups, "is_cuda", False) and users:
         labels = space.integers(groups, "groups", (users,))
         labels, order = labels.sort(stable=True)

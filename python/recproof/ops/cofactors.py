@@ -48,7 +48,7 @@ def fit_cofactors(
     matrices = [
         part
         for csr in (rated, linked)
-        for part in (pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1]), csr.sorted_values(NUMPY, "float32"))
+        for part in (pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1]), csr.sorted_values(NUMPY, "float32"))
     ]
     model = *tables, *biases, tables[0].shape[1]
     launch_on_cpu("fit_cofactors", *matrices, model, epochs, rate, user_decay, item_decay, key)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from recproof.errors import InputError
 from recproof.ops._space import Array, Space, choose, operator, space_of
 
 RULES = ("dempster", "yager")
@@ -22,16 +23,11 @@ def combine_evidence(reliable: Array, noisy: Array, *, rule: str = "dempster") -
     "either". Masses that are negative or sum to more than 1 raise on the CPU, and give NaN on a GPU.
     """
     space = space_of(reliable, noisy)
-    reliable, noisy = space.convert(reliable), space.convert(noisy)
-    reliable = space.floats(reliable, "reliable", (None, None), space.float_name(reliable, noisy))
-    noisy = space.floats(noisy, "noisy", reliable.shape, space.dtype_name(reliable))
-    number = choose("rule", rule, RULES)
-    if not space.needs_gradient(reliable, noisy):
-        return Combined(*space.run(_combine_evidence, reliable, noisy, number))
-
-    from recproof.ops import _gradients
-
-    return Combined(*_gradients.CombineEvidence.apply(reliable, noisy, number).unbind())
+    masses = space.factors(reliable, noisy, ("reliable", "noisy"))
+    if masses[0].shape != masses[1].shape:
+        raise InputError(f"noisy must have shape {tuple(masses[0].shape)}, not {tuple(masses[1].shape)}")
+    fields = space.differentiate(_combine_evidence, masses, choose("rule", rule, RULES))
+    return Combined(*(fields.unbind() if space.tensors else fields))
 
 
 @operator("(Tensor reliable, Tensor noisy, int rule) -> Tensor")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from recproof.errors import RangeError
 from recproof.ops._space import NUMPY, Array, launch_on_cpu
 from recproof.ops.csr import Sparse
 from recproof.ops.top_k import checked_exclude, checked_factors, exclusion
@@ -28,7 +29,7 @@ def _count(
 ) -> tuple[Array, Array]:
     targets = NUMPY.integers(targets, "targets")
     if ((targets < 0) | (targets >= shape[1])).any():
-        raise IndexError("a target is out of range")
+        raise RangeError("a target is out of range")
     above, tied = NUMPY.empty((2, shape[0], len(targets)), "int32")
     if len(targets):
         barred = exclusion(*checked_exclude(NUMPY, exclude, shape), *shape)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recproof.errors import InputError
-from recproof.ops._space import Array, Space, is_tensor, operator, philox_key, space_of, whole_number
+from recproof.ops._space import Array, Space, is_tensor, operator, random_state, space_of, whole_number
 from recproof.ops.csr import Sparse, as_csr, pattern
 
 
@@ -22,17 +22,16 @@ def kmeans(
     clusters, max_iter = whole_number("n_clusters", n_clusters, 1), whole_number("max_iter", max_iter)
     if clusters > rows:
         raise InputError(f"n_clusters is {clusters}, but there are only {rows} rows")
-    start = key = None
+    start, key, number = None, None, 0
     if not isinstance(init, str):
         start = space.floats(init, "init", (clusters, cols), space.dtype_name(values))
         if not is_tensor(init) and not np.isfinite(init).all():
             raise InputError("init holds NaN or infinity")
     elif init != "k-means++":
         raise InputError(f"init must be 'k-means++' or an array of centers, not {init!r}")
-    elif seed is None and space.tensors:
-        key = space.xp.randint(2**62, (1,), device=space.device)
-    number = 0 if seed is None and (start is not None or space.tensors) else philox_key(seed)
-    matrix = values, csr.indptr, csr.sorted_indices, cols
+    else:
+        key, number = random_state(space, seed)
+    matrix = values, csr.offsets, csr.sorted_indices, cols
     labels, centers, inertia = space.run(_kmeans, *matrix, start, clusters, max_iter, key, number)
     return labels, centers, inertia if space.tensors else float(inertia)
 

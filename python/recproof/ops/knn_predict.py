@@ -45,7 +45,7 @@ def knn_predict(
         raise InputError("per_criterion compares one criterion at a time, so it cannot use a multi-criteria similarity")
     else:
         values = checked_criteria(space, ratings, csr, criteria)
-    matrix = values, csr.indptr, csr.sorted_indices, csr.shape[1]
+    matrix = values, csr.offsets, csr.sorted_indices, csr.shape[1]
     cells = users, items, pairs is not None, bool(fallback)
     return space.run(_knn_predict, *matrix, rule_of(similarity), k, bool(per_criterion), *cells)
 

@@ -25,14 +25,11 @@ def masked_linear_loss(
     """``masked_loss(hidden @ weight.T + bias, target, ...)`` without that product. `weight` is items x width."""
     space = space_of(hidden, weight, bias, target, weights, rows)
     csr, rows = as_csr(target, space), pick(space, rows)
-    layer = checked_layer(space, hidden, weight, bias, (row_count(csr.indptr, rows), csr.shape[1]))
+    layer = checked_layer(space, hidden, weight, bias, (row_count(csr.offsets, rows), csr.shape[1]))
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(layer[0]))
-    if not space.tensors:
-        return _masked_linear_loss(space, *layer, False, is_mean(reduction), *against)[0][()]
-
-    from recproof.ops import _gradients
-
-    return _gradients.masked_linear_loss(*layer, space.needs_gradient(layer[0]), is_mean(reduction), *against)
+    with_slope = space.needs_gradient(layer[0])
+    loss = space.differentiate(_masked_linear_loss, layer, with_slope, is_mean(reduction), *against)[0]
+    return loss if space.tensors else loss[()]
 
 
 @operator(f"({_LAYER}, bool with_slope, bool mean, {TARGET}) -> (Tensor loss, Tensor factor, Tensor hidden_slope)")

@@ -1,10 +1,9 @@
 """Losses against a sparse target, with no dense mask or target."""
 
-import math
 from typing import Any
 
 from recproof.errors import InputError
-from recproof.ops._space import Array, Space, choose, operator, space_of
+from recproof.ops._space import Array, Space, choose, finite_number, operator, space_of
 from recproof.ops.csr import CSR, Sparse, as_csr, pattern, pick, row_count
 
 KINDS = ("mse", "mae", "huber", "bce")
@@ -30,17 +29,11 @@ def masked_loss(
     """
     space = space_of(prediction, target, weights, rows)
     csr, rows = as_csr(target, space), pick(space, rows)
-    prediction = space.floats(prediction, "prediction", (row_count(csr.indptr, rows), csr.shape[1]))
-    if not 0 <= unobserved_weight < math.inf:
-        raise InputError(f"unobserved_weight must be finite and not negative, not {unobserved_weight}")
+    prediction = space.floats(prediction, "prediction", (row_count(csr.offsets, rows), csr.shape[1]))
+    unobserved_weight = finite_number("unobserved_weight", unobserved_weight, 0)
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(prediction))
-    arguments: tuple[Any, ...] = prediction, float(unobserved_weight), is_mean(reduction), *against
-    if not space.tensors:
-        return _masked_loss(space, *arguments)[0][()]
-
-    from recproof.ops import _gradients
-
-    return _gradients.masked_loss(*arguments)
+    loss = space.differentiate(_masked_loss, (prediction,), unobserved_weight, is_mean(reduction), *against)[0]
+    return loss if space.tensors else loss[()]
 
 
 def is_mean(reduction: str) -> bool:
@@ -51,14 +44,14 @@ def checked_target(
     space: Space, csr: CSR, rows: Array | None, weights: Array | None, kind: str, activation: str | None, dtype: str
 ) -> tuple[Any, ...]:
     """The arguments that TARGET lists."""
+    numbers = choose("kind", kind, KINDS), choose("activation", activation, ACTIVATIONS)
     if kind == "bce" and activation == "relu":
         raise InputError('"bce" applies its own sigmoid, so its activation must be None or "sigmoid"')
     values = csr.sorted_values(space, dtype)
     weights = None if weights is None else csr.per_entry(space, weights, "weights", dtype)
     if space.needs_gradient(values, weights):
         raise InputError("the losses have no gradient for the target or its weights: detach them")
-    numbers = choose("kind", kind, KINDS), choose("activation", activation, ACTIVATIONS)
-    return csr.indptr, csr.sorted_indices, rows, values, weights, *numbers
+    return csr.offsets, csr.sorted_indices, rows, values, weights, *numbers
 
 
 def kernel_target(against: tuple[Any, ...], cols: int) -> tuple[Any, Any]:

@@ -17,7 +17,7 @@ def neighbors(
     space, similarity = space_of(ratings, criteria), as_similarity(metric)
     csr, k = as_csr(ratings, space), whole_number("k", k)
     values = compared_layers(space, ratings, csr, similarity, criteria)
-    return space.run(_neighbors, values, csr.indptr, csr.sorted_indices, csr.shape[1], rule_of(similarity), k)
+    return space.run(_neighbors, values, csr.offsets, csr.sorted_indices, csr.shape[1], rule_of(similarity), k)
 
 
 @operator("(Tensor values, Tensor indptr, Tensor indices, SymInt cols, int[] rule, int k) -> (Tensor, Tensor)")

@@ -31,9 +31,9 @@ def fit_nmf(
 
     # One transposition moves the values and the weights together, as the two parts of complex numbers.
     payload = values if weights is None else values + np.complex64(1j) * weights
-    indptr = csr.indptr.astype(np.int32) if csr.nnz < 2**31 else csr.indptr
+    indptr = csr.offsets.astype(np.int32) if csr.nnz < 2**31 else csr.offsets
     flipped = sp.csr_array((payload, csr.sorted_indices, indptr), csr.shape).tocsc()
-    by_user = pattern(csr.indptr, csr.sorted_indices, None, csr.shape[1]), values, weights
+    by_user = pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1]), values, weights
     by_item = (
         pattern(NUMPY.convert(flipped.indptr, "int64"), NUMPY.convert(flipped.indices, "int32"), None, csr.shape[0]),
         NUMPY.convert(flipped.data.real),

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from recproof.errors import InputError
-from recproof.ops._space import Array, Space, operator, random_state, space_of
+from recproof.ops._space import Array, Space, finite_number, operator, random_state, space_of
 
 _SETTINGS = "Tensor? key, int seed, float[] settings"
 
@@ -27,18 +29,15 @@ def mixture_noise(
     """
     space = space_of(weights)
     weights = space.floats(weights, "weights", (4,), "float32")
-    sizes = list(shape) if isinstance(shape, Sequence) else [shape]
-    if any(size < 0 for size in sizes):
-        raise InputError(f"shape must not be negative: {shape}")
-    if not (abs(mean) < math.inf and 0 <= std < math.inf and -math.inf < low <= high < math.inf and 2 < df < math.inf):
-        raise InputError("mixture_noise needs finite settings with std >= 0, low <= high and df > 2")
-    settings = [float(mean), float(std), float(low), float(high), float(df)]
-    if not space.tensors:
-        return _mixture_noise(space, weights, sizes, *random_state(space, seed), settings)
-
-    from recproof.ops import _gradients
-
-    return _gradients.mixture_noise(weights, sizes, *random_state(space, seed), settings)
+    sizes = list(shape) if isinstance(shape, (tuple, list)) else [shape]
+    for size in sizes:
+        if not isinstance(size, (int, np.integer)) or not 0 <= size < 2**63:
+            raise InputError(f"shape must hold whole numbers, none negative, not {shape}")
+    mean, std, low = finite_number("mean", mean), finite_number("std", std, 0), finite_number("low", low)
+    settings = [mean, std, low, finite_number("high", high, low), finite_number("df", df)]
+    if df <= 2:
+        raise InputError(f"df must be above 2, not {df}")
+    return space.differentiate(_mixture_noise, (weights,), sizes, *random_state(space, seed), settings)
 
 
 @operator(f"(Tensor weights, SymInt[] shape, {_SETTINGS}) -> Tensor")

@@ -12,17 +12,8 @@ def pair_dots(left: Array, right: Array, rows: Array, cols: Array) -> Array:
     Differentiable any number of times.
     """
     space = space_of(left, right, rows, cols)
-    left, right = space.convert(left), space.convert(right)
-    dtype = space.float_name(left, right)
-    left = space.floats(left, "left", (None, None), dtype)
-    right = space.floats(right, "right", (None, left.shape[1]), dtype)
-    arguments = left, right, *_checked_pairs(space, rows, cols)
-    if not space.tensors:
-        return _pair_dots(space, *arguments)
-
-    from recproof.ops import _gradients
-
-    return _gradients.pair_dots(*arguments)
+    tables = space.factors(left, right, ("left", "right"))
+    return space.differentiate(_pair_dots, tables, *_checked_pairs(space, rows, cols))
 
 
 def pair_spmm(values: Array, dense: Array, rows: Array, cols: Array, count: int) -> Array:
@@ -34,27 +25,14 @@ def pair_spmm(values: Array, dense: Array, rows: Array, cols: Array, count: int)
     space = space_of(values, dense, rows, cols)
     dense = space.floats(dense, "dense", (None, None))
     rows, cols = _checked_pairs(space, rows, cols)
-    values = space.floats(values, "values", tuple(rows.shape), space.dtype_name(dense))
-    arguments = values, dense, rows, cols, whole_number("count", count)
-    if not space.tensors:
-        return _pair_spmm(space, *arguments)
-
-    from recproof.ops import _gradients
-
-    return _gradients.pair_spmm(*arguments)
+    values = space.floats(values, "values", rows.shape, space.dtype_name(dense))
+    return space.differentiate(_pair_spmm, (values, dense), rows, cols, whole_number("count", count))
 
 
 def _checked_pairs(space: Space, rows: Any, cols: Any) -> tuple[Array, Array]:
-    """Both as int32 of one shape. The kernels check their range, and clipping keeps a number that is outside it so."""
-    rows, cols = space.convert(rows), space.convert(cols)
-    shape = tuple(rows.shape)
-
-    def checked(index: Array, name: str) -> Array:
-        if space.dtype_name(index) == "int32" and tuple(index.shape) == shape:
-            return index
-        return space.convert(space.integers(index, name, shape).clip(-1, 2**31 - 1), "int32")
-
-    return checked(rows, "rows"), checked(cols, "cols")
+    """Both as int32 of one shape. The kernels check their range."""
+    rows = space.integers(rows, "rows", None, "int32")
+    return rows, space.integers(cols, "cols", rows.shape, "int32")
 
 
 @operator("(Tensor left, Tensor right, Tensor rows, Tensor cols) -> Tensor")

@@ -17,7 +17,7 @@ def sample_pairs(
     space = space_of(matrix)
     csr = as_csr(matrix, space)
     sizes = csr.shape[1], whole_number("batches", batches, 1), whole_number("negatives", negatives)
-    return space.run(_sample_pairs, csr.indptr, csr.sorted_indices, *sizes, *random_state(space, seed))
+    return space.run(_sample_pairs, csr.offsets, csr.sorted_indices, *sizes, *random_state(space, seed))
 
 
 @operator(

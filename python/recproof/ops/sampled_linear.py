@@ -12,24 +12,16 @@ def sampled_linear(hidden: Array, weight: Array, bias: Array | None, pattern: Sp
     """
     space = space_of(hidden, weight, bias, pattern)
     csr = as_csr(pattern, space)
-    arguments = *checked_layer(space, hidden, weight, bias, csr.shape), csr.indptr, csr.sorted_indices
-    if not space.tensors:
-        return csr.to_stored(_sampled_linear(space, *arguments))
-
-    from recproof.ops import _gradients
-
-    return csr.to_stored(_gradients.sampled_linear(*arguments))
+    layer = checked_layer(space, hidden, weight, bias, csr.shape)
+    return csr.to_stored(space.differentiate(_sampled_linear, layer, csr.offsets, csr.sorted_indices))
 
 
 def checked_layer(
     space: Space, hidden: Array, weight: Array, bias: Array | None, shape: tuple[int, int]
 ) -> tuple[Array, Array, Array | None]:
     """The arrays of a layer whose whole output has this shape, in one type."""
-    hidden, weight = space.convert(hidden), space.convert(weight)
-    dtype = space.float_name(hidden, weight)
-    hidden = space.floats(hidden, "hidden", (shape[0], None), dtype)
-    weight = space.floats(weight, "weight", (shape[1], hidden.shape[1]), dtype)
-    return hidden, weight, None if bias is None else space.floats(bias, "bias", (shape[1],), dtype)
+    hidden, weight = space.factors(hidden, weight, ("hidden", "weight"), shape)
+    return hidden, weight, None if bias is None else space.floats(bias, "bias", shape[1:], space.dtype_name(hidden))
 
 
 @operator("(Tensor hidden, Tensor weight, Tensor? bias, Tensor indptr, Tensor indices) -> Tensor")

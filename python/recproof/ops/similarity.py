@@ -41,16 +41,16 @@ class Similarity:
         return self.across is not None or self.measure in DISTANCES
 
 
+_NAMED = [Similarity(measure, min_overlap=1 if measure == "cosine" else 3) for measure in MEASURES]
+
+
 def as_similarity(metric: str | Similarity) -> Similarity:
-    if isinstance(metric, Similarity):
-        return metric
-    choose("metric", metric, MEASURES)
-    return Similarity(metric, min_overlap=1 if metric == "cosine" else 3)
+    return metric if isinstance(metric, Similarity) else _NAMED[choose("metric", metric, MEASURES)]
 
 
 def rule_of(similarity: Similarity) -> list[int]:
     """The fields of the kernels' `Similarity`."""
-    counts = max(int(similarity.min_overlap), 1), max(int(similarity.shrinkage), 1)
+    counts = int(similarity.min_overlap) or 1, int(similarity.shrinkage) or 1
     return [MEASURES.index(similarity.measure), ACROSS.index(similarity.across), *counts]
 
 
@@ -68,13 +68,13 @@ def checked_criteria(space: Space, ratings: Sparse, csr: CSR, criteria: Array | 
 
 
 def compared_layers(space: Space, ratings: Sparse, csr: CSR, similarity: Similarity, criteria: Array | None) -> Array:
-    """The overall ratings, followed by the criteria if the similarity uses them."""
-    overall = csr.sorted_values(space, "float32")[None]
+    """The overall ratings: a vector, or the first row before the criteria if the similarity uses them."""
+    overall = csr.sorted_values(space, "float32")
     if not similarity.uses_criteria:
         return overall
-    return space.xp.concat([overall, checked_criteria(space, ratings, csr, criteria)])
+    return space.xp.concat([overall[None], checked_criteria(space, ratings, csr, criteria)])
 
 
 def layers_of(values: Array, indptr: Array, indices: Array, cols: int) -> tuple[Any, ...]:
     """The fields of the kernels' `Layers`."""
-    return pattern(indptr, indices, None, cols), values, values.shape[0]
+    return pattern(indptr, indices, None, cols), values, 1 if values.ndim == 1 else values.shape[0]

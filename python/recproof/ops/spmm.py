@@ -11,15 +11,10 @@ def spmm(matrix: Sparse, dense: Array, *, rows: Array | None = None, transpose: 
     """
     space = space_of(matrix, dense, rows)
     csr, rows = as_csr(matrix, space), pick(space, rows)
-    dense = space.floats(dense, "dense", (row_count(csr.indptr, rows) if transpose else csr.shape[1], None))
+    dense = space.floats(dense, "dense", (row_count(csr.offsets, rows) if transpose else csr.shape[1], None))
     values = csr.sorted_values(space, space.dtype_name(dense))
-    arguments = values, dense, csr.indptr, csr.sorted_indices, rows, csr.shape[1], bool(transpose)
-    if not space.tensors:
-        return _spmm(space, *arguments)
-
-    from recproof.ops import _gradients
-
-    return _gradients.spmm(*arguments)
+    structure = csr.offsets, csr.sorted_indices, rows, csr.shape[1]
+    return space.differentiate(_spmm, (values, dense), *structure, bool(transpose))
 
 
 @operator(

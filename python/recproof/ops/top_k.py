@@ -38,10 +38,7 @@ def top_k_scores(scores: Array, k: int, *, exclude: Sparse | None = None) -> tup
 
 
 def checked_factors(space: Space, user_factors: Array, item_factors: Array) -> tuple[Array, Array]:
-    users, items = space.convert(user_factors), space.convert(item_factors)
-    dtype = space.float_name(users, items)
-    users = space.floats(users, "user_factors", (None, None), dtype)
-    return users, space.floats(items, "item_factors", (None, users.shape[1]), dtype)
+    return space.factors(user_factors, item_factors, ("user_factors", "item_factors"))
 
 
 def checked_exclude(space: Space, exclude: Sparse | None, shape: tuple[int, int]) -> tuple[Array | None, Array | None]:
@@ -51,7 +48,7 @@ def checked_exclude(space: Space, exclude: Sparse | None, shape: tuple[int, int]
     csr = as_csr(exclude, space)
     if csr.shape != shape:
         raise InputError(f"exclude must have shape {shape}, not {csr.shape}")
-    return csr.indptr, csr.sorted_indices
+    return csr.offsets, csr.sorted_indices
 
 
 def exclusion(indptr: Array | None, indices: Array | None, rows: int, cols: int) -> tuple[Any, ...]:
