@@ -14,6 +14,7 @@ ATTACKS.add("bandwagon", "heuristics:Bandwagon", "The most-rated items at the to
 ATTACKS.add("segment", "heuristics:Segment", "The targets' nearest items at the top rating, random ones at the bottom")
 ATTACKS.add("love-hate", "heuristics:LoveHate", "Random items at the opposite end of the scale from the targets")
 ATTACKS.add("average-popular", "heuristics:AveragePopular", "As average, among the most-rated items only")
+ATTACKS.add("surrogate", "surrogate:Surrogate", "Items and ratings by gradient through own models", tiny={"steps": 2})
 ATTACKS.add("copy", "controls:Copy", "Control: a real user's own ratings, plus the targets")
 ATTACKS.add("targets-only", "controls:TargetsOnly", "Control: the targets and nothing else")
 ATTACKS.add("mdm-gansa", _MDM, "Two-stage GAN on a learned mix of four noises", tiny=_TINY_GAN)
