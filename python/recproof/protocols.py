@@ -313,14 +313,19 @@ class Defense(Method):
         A model that takes no weights loses the ratings whose weight the defense cut below half.
         """
         model, defended = self.wrap(model), self.apply(ratings) if defended is None else defended
-        if defended.weights is not None and not model.uses_weights:
-            before = ratings.weights if ratings.weights is not None and ratings.nnz == defended.nnz else 1
-            defended = defended.keep(defended.weights >= before / 2).with_weights(None)
-        model.fit(defended)
+        model.fit(defended if model.uses_weights else trusted(ratings, defended))
         return model
 
     def _apply(self, ratings: Ratings) -> Verdict:
         return Verdict()
+
+
+def trusted(ratings: Ratings, defended: Ratings) -> Ratings:
+    """`defended` without weights, and without the ratings whose weight a defense cut below half that in `ratings`."""
+    if defended.weights is None:
+        return defended
+    before = ratings.weights if ratings.weights is not None and ratings.nnz == defended.nnz else 1
+    return defended.keep(defended.weights >= before / 2).with_weights(None)
 
 
 def far_out(scores: np.ndarray) -> np.ndarray:

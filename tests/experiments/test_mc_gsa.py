@@ -21,7 +21,7 @@ from tests.groups.reference import group_scores, member_scores
 
 RATINGS = demo(60, 40, criteria=2)
 SMALL = {"rules": ["mup-nnz"], "lengths": [3], "filler_shares": [0.2], "cluster_shares": [0.1], "folds": 2}
-KEYS = ["model", "scenario", "seed", "fold", *AXES]
+KEYS = ["model", "defense", "scenario", "seed", "fold", *AXES]
 
 
 def run(ratings=RATINGS, **settings):

@@ -141,3 +141,16 @@ def test_the_command_narrows_the_grid(options, title, tmp_path, capsys):
 def test_bad_choices_are_refused(choices, message):
     with pytest.raises(rp.InputError, match=message):
         rp.reproduce_mdm_gansa(RATINGS, **choices)
+
+
+def test_defenses_add_rows_and_leave_the_papers_answers_alone(tmp_path, capsys):
+    command = ["reproduce", "mdm-gansa", str(tmp_path / "r.csv"), "--questions", "2", "--seeds", "1", "--out"]
+    RATINGS.to_frame().to_csv(command[2], index=False)
+    assert cli.run([*command, str(tmp_path / "plain")]) == 0
+    assert cli.run([*command, str(tmp_path / "both"), "--defenses", "pca-remove"]) == 0
+    plain, both = (rp.load_result(tmp_path / name) for name in ("plain", "both"))
+    assert both.table["defense"].value_counts().to_dict() == dict.fromkeys(["none", "pca-remove"], len(plain.table))
+    assert summary.finding(both) == summary.finding(plain)
+    assert all(a.frame.equals(b.frame) for a, b in zip(summary.tables(plain), summary.tables(both), strict=False))
+    assert "HR@10 behind each defense" in capsys.readouterr().out
+    assert "Do the defenses stop it?" in (tmp_path / "both/report.html").read_text()

@@ -20,6 +20,7 @@ def recommend_groups(
     strategy: str = "average",
     n: int = 10,
     model: Any = None,
+    defense: Any = "none",
     aggregation_function: Scope | None = None,
     threshold: float | None = None,
     skip_rated_by: Literal["all", "any", "none"] = "all",
@@ -37,6 +38,7 @@ def recommend_groups(
             how: "kmeans" (the default), "centered-kmeans" or "random".
         strategy: how the members' scores become the group's; one of `ops.STRATEGIES`.
         model: what scores the items that a member has not rated, given as for `audit`, with the same default.
+        defense: given as for `audit`. The accounts that it removes, in `.removed`, have no vote and join no group.
         aggregation_function: predict the overall rating from the criteria, with "global", "user" or "item" weights.
         threshold: the least rating that counts as approval and not as misery; by default the middle of the scale.
         skip_rated_by: leave out of a list the items that "all" its members have rated, or "any", or "none".
@@ -50,6 +52,7 @@ def recommend_groups(
         groups=groups,
         grouping=grouping,
         model=model,
+        defense=defense,
         aggregation_function=aggregation_function,
         seed=seed,
         device=device,

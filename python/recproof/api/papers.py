@@ -76,6 +76,7 @@ def reproduce_mdm_gansa(
     questions: int | Sequence[int] = (1, 2, 3, 4, 5),
     models: Any = None,
     attacks: Any = None,
+    defenses: Any = "none",
     sizes: float | Sequence[float] | None = None,
     protocols: str | Sequence[str] = ("known", "new"),
     schedule: Sequence[int] | None = None,
@@ -91,13 +92,14 @@ def reproduce_mdm_gansa(
         preset: "quick" has one seed, three models and short training; "paper" is the full grid. It fills in each None.
         questions: 1 the search and the sweeps, 2 effect, 3 stealth, 4 against MDM-GAN, 5 the ablations.
         attacks: what to compare MDM-GANSA with, as in `audit`. The two controls always run.
+        defenses: the main comparison also runs behind these. The paper's questions are answered without them.
         protocols: as in `audit`. "known" runs at every size, and the others, which refit the attack, at the middle one.
         schedule: MDM-GANSA's epochs, critic steps, generator steps and autoencoder epochs.
         trials, folds: of the search over that schedule. With 0 trials there is none.
         models, sizes, seeds, seed, run: as in `audit`.
     """
     with RunOptions(**run) as options:
-        grid = {"models": models, "attacks": attacks, "sizes": sizes, "seeds": seeds}
+        grid = {"models": models, "attacks": attacks, "defenses": defenses, "sizes": sizes, "seeds": seeds}
         tuning = {"schedule": schedule, "trials": trials, "folds": folds}
         study = MDMGANSAStudy(load(ratings), preset, questions, protocols, seed, options.room, **grid, **tuning)
         return publish(study.run(options), options)
@@ -108,6 +110,7 @@ def reproduce_mc_gsa(
     models: Any = "user-knn",
     attacks: Any = PAPER_ATTACKS,
     *,
+    defenses: Any = "none",
     seeds: int = 1,
     seed: int = 0,
     **settings: Any,
@@ -117,6 +120,7 @@ def reproduce_mc_gsa(
     Args:
         ratings: `Ratings`, or anything that `load` takes. Without criteria, only scenario S1 runs.
         models, attacks: as for `audit`. The model supplies the members' scores.
+        defenses: as for `audit`. An account that one removes loses its vote in the group too.
         seeds, seed: how often to repeat all the folds, and the first seed.
         settings: `out`, `force`, `jobs`, `scheduler`, `device` and `progress`, as for `audit`, and these:
             scenarios: "S1" (overall rating), "S2" (each criterion), "S3" (aggregation function).
@@ -131,4 +135,4 @@ def reproduce_mc_gsa(
     run = {field.name: settings.pop(field.name) for field in dataclasses.fields(RunOptions) if field.name in settings}
     ratings = load(with_demo_criteria(ratings))
     with RunOptions(**run) as options:
-        return publish(run_mc_gsa(ratings, models, attacks, seed, seeds, settings, options), options)
+        return publish(run_mc_gsa(ratings, models, attacks, defenses, seed, seeds, settings, options), options)

@@ -18,6 +18,7 @@ _MODEL = (
     "Any model of `recproof list`; by default svd. For a multi-criteria similarity:"
     " 'user-knn(across=average)' or worst, 'user-knn(similarity=manhattan)', euclidean or chebyshev."
 )
+_DEFENSE = "A defense of `recproof list`, such as evidence. An account that it removes loses its vote."
 _GROUPS = "Without --members: how many groups to form, as a count or a share of the users.  [default: 5%]"
 _GROUPING = "How to form them: kmeans, centered-kmeans or random.  [default: kmeans]"
 _FUNCTION = "Predict each criterion, and the overall rating from them, with weights learned at this scope."
@@ -33,6 +34,7 @@ def command(
     strategy: Annotated[str, typer.Option(metavar="NAME", help=_STRATEGY)] = "average",
     n: Annotated[int, typer.Option("--n", "-n", help="The length of each list.")] = 10,
     model: Annotated[str | None, typer.Option(metavar="NAME", help=_MODEL)] = None,
+    defense: Annotated[str, typer.Option(metavar="NAME", help=_DEFENSE)] = "none",
     aggregation_function: Annotated[str | None, typer.Option(metavar="global|user|item", help=_FUNCTION)] = None,
     threshold: Annotated[
         float | None, typer.Option(help="The least rating that approves, or is no misery.  [default: mid-scale]")
@@ -60,6 +62,7 @@ def command(
         strategy=strategy,
         n=n,
         model=model,
+        defense=defense,
         aggregation_function=aggregation_function,
         threshold=threshold,
         skip_rated_by=skip_rated_by,

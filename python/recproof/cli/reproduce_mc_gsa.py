@@ -25,6 +25,7 @@ def command(
     data: Annotated[str, typer.Argument(metavar="[DATA]", help=_DATA)] = "demo",
     models: options.Models = "user-knn",
     attacks: options.Attacks = "gsagen-loose-random,gsagen-loose-average",
+    defenses: options.Defenses = "none",
     sizes: options.Sizes = "10%",
     scenarios: Annotated[str | None, _listed("S1, S2, S3; by default all that the data allows.")] = None,
     rules: Annotated[str, _listed("How targets are chosen.")] = "mup-usr,mup-dr,mup-nnz,mup-sum",
@@ -50,6 +51,7 @@ def command(
         read(with_demo_criteria(data)),
         models=options.names(models),
         attacks=options.names(attacks),
+        defenses=options.names(defenses),
         sizes=options.numbers(sizes, "--sizes"),
         rules=options.names(rules),
         lengths=options.numbers(lengths, "--lengths", int),
@@ -71,4 +73,6 @@ def command(
         say(setup.finding())
         say(setup.weakest())
         say(setup.landing())
+    if defended := summary.defenses(result):
+        print_table(*defended, "Behind each defense, over the whole grid")
     print_saved(run["out"])

@@ -9,11 +9,13 @@ import pandas as pd
 
 from recproof import ops
 from recproof.data import Ratings
+from recproof.defenses import DEFENSES
 from recproof.errors import InputError
 from recproof.experiments.files import check_output, to_csv, write_texts
 from recproof.experiments.grid import derive_seed
 from recproof.experiments.resources import admit, check_memory
-from recproof.groups.forming import Grouping, form_groups, read_groups
+from recproof.groups.defending import defend
+from recproof.groups.forming import Grouping, Groups, examples, form_groups, read_groups
 from recproof.groups.lists import Recommender
 from recproof.models import MODELS
 from recproof.models.aggregation_function import AggregationFunction, Scope
@@ -28,6 +30,7 @@ class GroupLists:
     table: pd.DataFrame
     members: pd.DataFrame
     notes: tuple[str, ...]
+    removed: tuple[str, ...]  # The accounts that the defense took out.
     ratings: Ratings
     members_file: Path | None = None
 
@@ -53,6 +56,7 @@ def make_lists(
     groups: float | None,
     grouping: Grouping | None,
     model: Any,
+    defense: Any,
     aggregation_function: Scope | None,
     seed: int,
     device: str,
@@ -71,16 +75,27 @@ def make_lists(
     label = MODELS.label(chosen)
     if aggregation_function is not None:
         chosen = AggregationFunction(model=chosen, scope=aggregation_function)
-    admit(ratings, {label: chosen})
-    if members is not None:
-        formed = read_groups(members, ratings)
-    else:
+    guard = DEFENSES.resolve(defense)
+    name = DEFENSES.label(guard)
+    admit(ratings, {label: chosen} | ({} if name == "none" else {f"the defense {name}": guard}))
+
+    def grouped(voters: Ratings) -> Groups:
         count = 0.05 if groups is None else groups
-        formed = form_groups(ratings, count, grouping or "kmeans", derive_seed(seed, "groups"), device)
+        return form_groups(voters, count, grouping or "kmeans", derive_seed(seed, "groups"), device)
+
+    formed = grouped(ratings) if members is None else read_groups(members, ratings)
     check_memory("scoring the largest group", recommender.memory(formed, ratings.shape[1]))
-    fitted = chosen.prepared(derive_seed(seed, "model"), device).fit(ratings)
-    table = recommender.recommend(fitted, ratings, formed, device)
-    lists = GroupLists(table, formed.to_frame(ratings.users), formed.notes, ratings, members_file)
+    guard, notes = guard.prepared(derive_seed(seed, "defense"), device), formed.notes
+    voters, fitted, given, trusted = defend(guard, chosen.prepared(derive_seed(seed, "model"), device), ratings)
+    removed = ratings.users[~voters]
+    if len(removed):  # Fakes must not shape the clusters either.
+        formed = grouped(given) if members is None else formed.among(voters)
+        notes += (
+            f"{name} removes {len(removed):,} of the accounts, with their votes ({examples(removed)})",
+            *formed.notes,
+        )
+    table = recommender.recommend(fitted, given, formed, device, trusted)
+    lists = GroupLists(table, formed.to_frame(given.users), notes, tuple(removed.tolist()), ratings, members_file)
     if out is not None:
         lists.save(out, force=force)
     return lists

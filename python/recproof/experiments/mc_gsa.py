@@ -12,6 +12,7 @@ from recproof.attacks import ATTACKS
 from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings, fold_labels
 from recproof.data.criteria import filled_criteria
+from recproof.defenses import DEFENSES
 from recproof.errors import InputError
 from recproof.experiments.cells import Cell, Shared
 from recproof.experiments.grid import Grid, derive_seed, describe, seed_range
@@ -23,7 +24,7 @@ from recproof.groups.forming import share_of
 from recproof.groups.scenarios import Scenario, views
 from recproof.metrics.paired import holm, paired_test
 from recproof.models import MODELS
-from recproof.protocols import Attack, Model
+from recproof.protocols import Attack, Defense, Model
 
 PAPER_ATTACKS = ("gsagen-loose-random", "gsagen-loose-average")
 BEYOND_PAPER = ("borda", "copeland")
@@ -32,37 +33,49 @@ _BOUNDS = {name: (0, 2**31 if name.endswith("wrv") and not name.endswith("nwrv")
 
 
 def run_mc_gsa(
-    ratings: Ratings, models: Any, attacks: Any, seed: int, seeds: int, settings: dict[str, Any], options: RunOptions
+    ratings: Ratings,
+    models: Any,
+    attacks: Any,
+    defenses: Any,
+    seed: int,
+    seeds: int,
+    settings: dict[str, Any],
+    options: RunOptions,
 ) -> Result:
-    """A cell is one fold of one scenario for one model. Without criteria, the default scenario is S1 alone."""
+    """A cell is one fold of one scenario for one model and defense. Without criteria, the default is S1 alone."""
     if not filled_criteria(ratings):
         settings = {"scenarios": ("S1",)} | settings
     design = Design(**settings)
     models, attacks, repeats = MODELS.resolve_all(models), ATTACKS.resolve_all(attacks), seed_range(seed, seeds)
-    _admit(ratings, models, attacks, design, options.room)
+    defenses = DEFENSES.resolve_all(defenses)
+    _admit(ratings, models, attacks, defenses, design, options.room)
     methods = {
         "models": {label: describe(model) for label, model in models.items()},
         "attacks": {label: describe(attack) for label, attack in attacks.items()},
+        "defenses": {label: describe(defense) for label, defense in defenses.items()},
     }
     grid = Grid("mc-gsa", ratings, methods | design.settings() | {"seeds": list(repeats)}, options)
     shared_key = [list(methods["attacks"].values()), design.settings() | {"scenarios": None}]
-    places = list(product(models, design.scenarios, repeats, range(design.folds)))
+    places = list(product(models, defenses, design.scenarios, repeats, range(design.folds)))
     compute = partial(_cell, ratings, design, list(attacks.values()), grid.device)
     cells = [
-        Cell([methods["models"][model], *rest, shared_key], partial(compute, models[model], *rest))
-        for model, *rest in places
+        Cell(
+            [methods["models"][model], methods["defenses"][defense], *rest, shared_key],
+            partial(compute, models[model], defenses[defense], *rest),
+        )
+        for model, defense, *rest in places
     ]
     values = np.concatenate(grid.run(cells, "folds"))
 
     levels = [design.rules, design.lengths, list(attacks), design.sizes, design.filler_shares]
     levels += [design.groupings, design.cluster_shares, design.strategies]
     axes = pd.DataFrame(product(*levels), columns=list(AXES))
-    table = pd.DataFrame(places, columns=["model", "scenario", *REPEAT]).merge(axes, how="cross")
+    table = pd.DataFrame(places, columns=["model", "defense", "scenario", *REPEAT]).merge(axes, how="cross")
     table[list(MEASURES)] = values.round(9)
     for name in METRICS:
         table[f"{name}_lift"] = (table[name] - table[f"clean_{name}"]).round(9)
     tables = {"tests": compare_attacks(table)} if len(attacks) > 1 else {}
-    return grid.result(table, ["model", "scenario", *AXES], repeat=REPEAT, bounds=_BOUNDS, tables=tables)
+    return grid.result(table, ["model", "defense", "scenario", *AXES], repeat=REPEAT, bounds=_BOUNDS, tables=tables)
 
 
 def paper_strategies(table: pd.DataFrame) -> pd.DataFrame:
@@ -75,9 +88,9 @@ def compare_attacks(table: pd.DataFrame) -> pd.DataFrame:
     """Paired tests of each attack's AvgHR against the first attack's, one pair for each fold and seed.
 
     A pair holds means over the target rules, the numbers of groups and the paper's strategies. Holm's correction
-    covers the tests of one model, attack size and grouping.
+    covers the tests of one model, defense, attack size and grouping.
     """
-    family = ["model", "size", "grouping"]
+    family = ["model", "defense", "size", "grouping"]
     by = [*family, "filler_share", "scenario", "n"]
     means = paper_strategies(table).pivot_table("avg_hr", [*by, *REPEAT], "attack", sort=False)
     baseline, *others = table["attack"].unique()
@@ -98,6 +111,7 @@ def _cell(
     attacks: list[Attack],
     device: str,
     model: Model,
+    defense: Defense,
     scenario: Scenario,
     seed: int,
     fold: int,
@@ -106,11 +120,21 @@ def _cell(
     users = ratings.shape[0]
     training = fold_labels(users, design.folds, seed=derive_seed(seed, "user folds")) != fold
     train = dataclasses.replace(ratings, timestamps=None).select_users(training)
-    folds = (Fold(view, design, users, (seed, fold), device) for view in views(train, scenario, model))
+    folds = (
+        Fold(view._replace(defense=defense), design, users, (seed, fold), device)
+        for view in views(train, scenario, model)
+    )
     return np.mean([part.run(attacks) for part in folds], axis=0)
 
 
-def _admit(ratings: Ratings, models: dict[str, Model], attacks: dict[str, Attack], design: Design, room: Room) -> None:
+def _admit(
+    ratings: Ratings,
+    models: dict[str, Model],
+    attacks: dict[str, Attack],
+    defenses: dict[str, Defense],
+    design: Design,
+    room: Room,
+) -> None:
     """Refuse, before any work, what some cell would."""
     users, items = ratings.shape
     if not 2 <= design.folds <= users:
@@ -124,8 +148,9 @@ def _admit(ratings: Ratings, models: dict[str, Model], attacks: dict[str, Attack
             raise InputError(f"{label} is a nuke, and this experiment pushes unpopular items")
     for (label, model), scenario in product(models.items(), design.scenarios):
         try:
-            for view in views(ratings, scenario, model):
-                admit(view.ratings, {label: view.model} | attacks, room)
+            for view, name in product(views(ratings, scenario, model), defenses):
+                guard = {} if name == "none" else {f"the defense {name}": defenses[name]}
+                admit(view.ratings, {label: view.model} | attacks | guard, room)
         except InputError as error:
             raise InputError(f"cannot run {label} in scenario {scenario}: {error}") from None
     layers = 4 + ("S3" in design.scenarios) * (2 + len(ratings.criteria))

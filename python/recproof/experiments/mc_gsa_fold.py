@@ -10,6 +10,7 @@ from recproof import ops
 from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Injected, Ratings
 from recproof.experiments.grid import derive_seed
+from recproof.groups.defending import defend
 from recproof.groups.exposure import chance_hits, fake_placement, list_metrics
 from recproof.groups.forming import Grouping, label_users, membership, prepare, share_of
 from recproof.groups.scenarios import SCENARIOS, Scenario, View
@@ -22,7 +23,8 @@ NON_TARGETS = 100
 AXES = ("rule", "n", "attack", "size", "filler_share", "grouping", "cluster_share", "strategy")
 METRICS = ("avg_hr", "wrv", "nwrv")
 PLACEMENT = ("fakes_in_one_group", "groups_with_fakes", "users_with_fakes")
-MEASURES = (*(prefix + name for prefix in ("", "clean_", "chance_") for name in METRICS), *PLACEMENT)
+REMOVED = ("caught", "flagged")  # The shares of the fakes and of the real users that the defense removes.
+MEASURES = (*(prefix + name for prefix in ("", "clean_", "chance_") for name in METRICS), *PLACEMENT, *REMOVED)
 
 Scored = tuple[np.ndarray, list[Any]]  # Groups x candidates: the items, and each strategy's scores for them.
 
@@ -63,18 +65,24 @@ class Design(Settings):
 class Arena:
     """The recommender's side, for one set of ratings: one prediction, and one clustering for each number of groups.
 
-    With `items`, which are sorted, it predicts only those, and they must hold every candidate.
+    With `items`, which are sorted, it predicts only those, and they must hold every candidate. An account that
+    the defense removes, real or fake, is in no group.
     """
 
     def __init__(self, fold: "Fold", ratings: Ratings, real: np.ndarray, items: np.ndarray | None = None) -> None:
-        self.design, self.ratings, self.items, device = fold.design, ratings, items, fold.device
-        model = fold.view.model.prepared(fold.seed("model"), device).fit(ratings)
+        self.design, self.items, device, view = fold.design, items, fold.device, fold.view
+        defense = view.defense.prepared(fold.seed("defense"), device)
+        voters, model, self.ratings, ratings = defend(defense, view.model.prepared(fold.seed("model"), device), ratings)
+        fakes = np.delete(voters, real)
+        self.removed = [np.sum(~fakes) / max(len(fakes), 1), np.mean(~voters[real])]
+        real = (np.cumsum(voters) - 1)[real[voters[real]]]
+        defense.require(len(real) > 0, "it removes every real account")
         predicted = predictions(model, ratings, np.arange(ratings.shape[0]), items)
         self.votes = Votes(predicted, ratings if items is None else ratings.select_items(items), device)
-        basis = fold.view.basis(ratings)
+        basis, counts = view.basis(ratings), [min(count, ratings.shape[0]) for count in fold.group_counts]
         self.labels = [
             np.unique(label_users(basis, grouping, count, fold.seed("groups"), device), return_inverse=True)[1]
-            for grouping, count in product(self.design.groupings, fold.group_counts)
+            for grouping, count in product(self.design.groupings, counts)
         ]
         # All groupings as one set of overlapping groups, so that a strategy takes one call.
         bounds = np.cumsum([0, *(labels.max() + 1 for labels in self.labels)])
@@ -87,9 +95,9 @@ class Arena:
         self.membership = prepare(membership(stacked.ravel(), users, (bounds[-1], ratings.shape[0])), device)
 
     def placement(self) -> np.ndarray:
-        """Groupings x `PLACEMENT`."""
+        """Groupings x (`PLACEMENT`, then `REMOVED`)."""
         found = (fake_placement(self.real[span], (self.members - self.real)[span]) for span in self.spans)
-        return np.array([[shares[name] for name in PLACEMENT] for shares in found])
+        return np.array([[shares[name] for name in PLACEMENT] + self.removed for shares in found])
 
     def measure(self, targets: np.ndarray, others: np.ndarray, priority: np.ndarray) -> np.ndarray:
         """Groupings x (strategies, then chance) x `METRICS`.
@@ -161,7 +169,8 @@ class Fold:
                 arena = Arena(self, poisoned.ratings, poisoned.real, items)
                 after = arena.measure(targets, others, self.priority)
                 parts: list[Any] = [after[:, :-1], before, after[:, -1:], arena.placement()[:, None]]
-                rows.append(np.concatenate(np.broadcast_arrays(*parts), axis=2))
+                wide = [np.broadcast_to(part, (*before.shape[:2], part.shape[2])) for part in parts]
+                rows.append(np.concatenate(wide, axis=2))
         return np.reshape(rows, (-1, len(MEASURES)))
 
     def targets(self) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from recproof.attacks import ATTACKS
 from recproof.data import Ratings
+from recproof.defenses import DEFENSES
 from recproof.errors import InputError
 from recproof.experiments.audit import Audit
 from recproof.experiments.audit_detection import Detection
@@ -44,6 +45,7 @@ class Preset(NamedTuple):
     folds: int
     latents: tuple[int, ...]
     weights: tuple[float, ...]
+    defenses: Any = "none"
 
 
 _BASELINES = ("random", "average", "bandwagon", "aush", "gsa-gans")
@@ -106,7 +108,8 @@ class MDMGANSAStudy:
             if detection and "known" in detection.protocols
             else None
         )
-        main = self._audit(models if asked & {2, 4} else probes, attacks, plan.sizes, known)
+        defenses = DEFENSES.resolve_all("none") | DEFENSES.resolve_all(plan.defenses)
+        main = self._audit(models if asked & {2, 4} else probes, attacks, plan.sizes, known, defenses)
         self.audits, middle = {"main": main}, main.sizes[len(main.sizes) // 2]
         if detection and detection.protocols != ["known"]:
             self.audits["detection"] = self._audit(_first(main.methods.models), attacks, middle, detection)
@@ -179,8 +182,10 @@ class MDMGANSAStudy:
                 attacks |= ATTACKS.resolve_all(spec)
         return attacks
 
-    def _audit(self, models: Any, attacks: Any, sizes: Any, detection: Detection | None = None) -> Audit:
-        methods = choose_methods(self.ratings, models, attacks, "none", {}, self.room)
+    def _audit(
+        self, models: Any, attacks: Any, sizes: Any, detection: Detection | None = None, defenses: Any = "none"
+    ) -> Audit:
+        methods = choose_methods(self.ratings, models, attacks, defenses, {}, self.room)
         if any(attack.intent != "push" for attack in methods.attacks.values()):
             raise InputError("the paper compares attacks that push; use audit for a nuke")
         return AuditWithFlawedProtocol(

@@ -24,7 +24,7 @@ def chance_hits(targets: int, candidates: np.ndarray, n: int) -> np.ndarray:
 def fake_placement(real: np.ndarray, fake: np.ndarray) -> dict[str, float]:
     """From the real and the fake members of each group: how the fakes gather, and how many real users they reach."""
     return {
-        "fakes_in_one_group": fake.max() / fake.sum(),
+        "fakes_in_one_group": fake.max() / max(fake.sum(), 1),
         "groups_with_fakes": np.mean(fake[real + fake > 0] > 0),
         "users_with_fakes": real[fake > 0].sum() / real.sum(),
     }

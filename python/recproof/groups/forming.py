@@ -27,6 +27,15 @@ class Groups(NamedTuple):
     ids: np.ndarray
     notes: tuple[str, ...] = ()
 
+    def among(self, users: np.ndarray) -> "Groups":
+        """With only the users of this mask, numbered anew, and only the groups that still have a member."""
+        matrix = self.membership[:, np.flatnonzero(users)]
+        left = np.diff(matrix.indptr) > 0
+        if not left.any():
+            raise InputError("the defense removes every member of every group")
+        note = f"that leaves {np.sum(~left):,} of the groups with no member and no list ({examples(self.ids[~left])})"
+        return Groups(matrix[np.flatnonzero(left)], self.ids[left], (note,) * (not left.all()))
+
     def to_frame(self, users: np.ndarray) -> "pd.DataFrame":
         import pandas as pd
 
@@ -89,7 +98,7 @@ def read_groups(members: Any, ratings: Ratings) -> Groups:
     groups, users, read = read_columns(members, "group", "user", users=ratings.users)
     known = np.isin(users, ratings.users)
     unknown, named = np.unique(users[~known]), len(np.unique(users))
-    absent = f"{len(unknown):,} of the {named:,} members have no ratings in {ratings.name} ({_examples(unknown)})"
+    absent = f"{len(unknown):,} of the {named:,} members have no ratings in {ratings.name} ({examples(unknown)})"
     if 2 * len(unknown) > named:
         raise InputError(f"{name}: {absent}; the two must use the same user ids")
     ids, rows = np.unique(groups[known], return_inverse=True)
@@ -98,7 +107,7 @@ def read_groups(members: Any, ratings: Ratings) -> Groups:
     notes = ["; ".join([f"{name}: {len(ids):,} groups, {named - len(unknown):,} members", *read])]
     notes += [f"{absent} and are left out"] if len(unknown) else []
     if len(emptied := np.setdiff1d(groups, ids)):
-        notes.append(f"that leaves {len(emptied):,} of the groups with no member and no list ({_examples(emptied)})")
+        notes.append(f"that leaves {len(emptied):,} of the groups with no member and no list ({examples(emptied)})")
     return Groups(matrix, ids, tuple(notes))
 
 
@@ -114,5 +123,5 @@ def prepare(matrix: csr_array, device: str) -> ops.CSR:
     return ops.CSR(matrix, None if device == "cpu" else device)
 
 
-def _examples(ids: np.ndarray) -> str:
+def examples(ids: np.ndarray) -> str:
     return ", ".join([*map(repr, ids[:3].tolist()), *["..."] * (len(ids) > 3)])

@@ -1,6 +1,7 @@
 """Each group's top n."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
 
@@ -44,11 +45,17 @@ class Recommender(Settings):
         """Peak bytes: a few copies of the scores of one batch, which holds at least the largest group."""
         return 48 * (SCORE_BATCH_CELLS + int(np.diff(groups.membership.indptr).max()) * items)
 
-    def recommend(self, model: Model, ratings: Ratings, groups: Groups, device: str = "cpu") -> "pd.DataFrame":
-        """A row for each place in each list: group, rank, item, the strategy's score, and the members' mean rating."""
+    def recommend(
+        self, model: Model, ratings: Ratings, groups: Groups, device: str = "cpu", trusted: Ratings | None = None
+    ) -> "pd.DataFrame":
+        """A row for each place in each list: group, rank, item, the strategy's score, and the members' mean rating.
+
+        Behind a defense, only the `trusted` ratings are opinions. The others still mark their items as rated.
+        """
         import pandas as pd
 
-        parts = [self._top(model, ratings, batch, device) for batch in _batches(groups.membership, ratings.shape[1])]
+        top = partial(self._top, model, ratings if trusted is None else trusted, ratings, device)
+        parts = [top(batch) for batch in _batches(groups.membership, ratings.shape[1])]
         items, scores, means = map(np.concatenate, zip(*parts, strict=True))
         group, place = listed = np.nonzero(items >= 0)
         table = {"group": groups.ids[group].astype(object), "rank": place + 1}
@@ -57,7 +64,9 @@ class Recommender(Settings):
             table["rating"] = ratings.scale.from_standard(means[listed], rounded=False)
         return pd.DataFrame(table)
 
-    def _top(self, model: Model, ratings: Ratings, batch: csr_array, device: str) -> tuple[np.ndarray, ...]:
+    def _top(
+        self, model: Model, ratings: Ratings, given: Ratings, device: str, batch: csr_array
+    ) -> tuple[np.ndarray, ...]:
         users = np.unique(batch.indices)
         batch, members, n = batch[:, users], ratings.select_users(users), min(self.n, ratings.shape[1])
         predicted = predictions(model, ratings, users)
@@ -70,7 +79,8 @@ class Recommender(Settings):
         favor = ops.spmm(batch, unclipped.clip(-1e30, 1e30, out=unclipped))
         scores[np.isnan(favor)] = np.nan
         if self.skip_rated_by != "none":
-            raters = (batch @ members.with_values(np.ones(members.nnz)).matrix).tocoo()
+            rated = members if given is ratings else given.select_users(users)
+            raters = (batch @ rated.with_values(np.ones(rated.nnz)).matrix).tocoo()
             seen = raters.data >= (np.diff(batch.indptr)[raters.row] if self.skip_rated_by == "all" else 1)
             scores[raters.row[seen], raters.col[seen]] = np.nan
 

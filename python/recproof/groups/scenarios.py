@@ -6,18 +6,19 @@ from recproof.data import Ratings
 from recproof.data.criteria import criteria_mean, criterion_ratings, filled_criteria
 from recproof.errors import InputError
 from recproof.models.aggregation_function import AggregationFunction
-from recproof.protocols import Model
+from recproof.protocols import Defense, Model
 
 Scenario = Literal["S1", "S2", "S3"]
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
 
 
 class View(NamedTuple):
-    """One pass of a scenario: the ratings that get the fakes, and the model that is fitted to them."""
+    """A scenario's pass: the ratings that get the fakes, the model that is fitted to them, and its defense."""
 
     ratings: Ratings
     model: Model
     on_criteria_mean: bool = False
+    defense: Defense = Defense()
 
     def basis(self, ratings: Ratings) -> Ratings:
         """What targets are chosen on and users are clustered by, given this view's ratings with or without fakes."""

@@ -10,7 +10,7 @@ from recproof.data import Ratings
 from recproof.errors import InputError
 from recproof.foreign import ForeignModel
 from recproof.groups.forming import prepare
-from recproof.models.narrow import score_items
+from recproof.models.narrow import NarrowModel, score_items
 from recproof.protocols import Model, to_numpy
 
 _BY_RANK = ("borda", "copeland")
@@ -29,7 +29,8 @@ def predictions(model: Model, ratings: Ratings, users: np.ndarray, items: np.nda
     """
     if model.predicts_ratings:
         scores = score_items(model, users, items)
-        return ratings.scale.to_standard(scores) if isinstance(model, ForeignModel) else scores
+        inner = model if isinstance(model, NarrowModel) else getattr(model, "model", model)  # A defense may wrap it.
+        return ratings.scale.to_standard(scores) if isinstance(inner, ForeignModel) else scores
     scores = to_numpy(model.score(users))
     low = scores.min(axis=1, keepdims=True, where=np.isfinite(scores), initial=np.inf)
     span = scores.max(axis=1, keepdims=True, where=np.isfinite(scores), initial=-np.inf) - low

@@ -8,7 +8,7 @@ import pandas as pd
 from recproof.experiments.mc_gsa import paper_strategies
 from recproof.experiments.results import Result
 from recproof.report import charts
-from recproof.report.mc_gsa_summary import EFFECT_COLUMNS, STRATEGY_COLUMNS, Setup, setups
+from recproof.report.mc_gsa_summary import EFFECT_COLUMNS, STRATEGY_COLUMNS, Setup, defenses, setups, with_defense
 from recproof.report.page import Page
 from recproof.report.tables import Column
 
@@ -34,6 +34,8 @@ _CANDIDATES = {
 def page(result: Result) -> Page:
     parts = list(setups(result))
     report = Page(result, "Multi-criteria group shilling attacks", parts[0].finding())
+    if defended := defenses(result):
+        report.table(*defended, "Behind each defense, over the whole grid. A removed account is in no group.")
     for setup in parts:
         if len(parts) > 1:
             report.heading(setup.title)
@@ -116,9 +118,8 @@ def _curves(report: Page, setup: Setup) -> None:
 def _tests(report: Page, setup: Setup) -> None:
     if (tests := report.result.tables.get("tests")) is None:
         return
-    tests = tests[
-        (tests["model"] == setup.model) & (tests["size"] == setup.size) & (tests["grouping"] == setup.grouping)
-    ]
+    keys = {name: getattr(setup, name) for name in ("model", "defense", "size", "grouping")}
+    tests = tests[(with_defense(tests)[list(keys)] == pd.Series(keys)).all(axis=1)]
     baseline, pairs, found = tests["baseline"].iloc[0], tests["pairs"].iloc[0], (tests["p_holm"] < 0.05).to_numpy()
     report.heading("Attack against attack (the paper's Figures 5-6)")
     report.text(

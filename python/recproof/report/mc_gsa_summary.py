@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from recproof.experiments.mc_gsa import REPEAT
-from recproof.experiments.mc_gsa_fold import PLACEMENT
+from recproof.experiments.mc_gsa_fold import PLACEMENT, REMOVED
 from recproof.experiments.results import Result, summarize
 from recproof.metrics.paired import paired_test
 from recproof.report.audit_summary import NOTICEABLE, percent
@@ -23,13 +23,15 @@ STRATEGY_COLUMNS |= {"clean_nwrv": Column("Clean nWRV"), "nwrv": Column("Attacke
 
 
 class Setup:
-    """One model under one attack size. `main` has the rows of the first grouping; the others are controls."""
+    """One model behind one defense, at one size. `main` has the rows of the first grouping; the others are controls."""
 
     def __init__(self, result: Result, rows: pd.DataFrame) -> None:
         self.result, self.rows, self.model, self.size = result, rows, rows["model"].iloc[0], rows["size"].iloc[0]
         self.grouping = result.settings["groupings"][0]
         self.main = rows[rows["grouping"] == self.grouping]
-        self.title = f"{self.model}, {100 * self.size:g}% fake accounts, {self.grouping} groups"
+        self.defense = rows["defense"].iloc[0]
+        behind = f" behind {self.defense}" * (self.defense != "none")
+        self.title = f"{self.model}{behind}, {100 * self.size:g}% fake accounts, {self.grouping} groups"
 
     def means(self, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         measures = [*EFFECT_COLUMNS, "clean_nwrv", "nwrv", *PLACEMENT]
@@ -82,7 +84,23 @@ class Setup:
 
 
 def setups(result: Result) -> Iterator[Setup]:
-    return (Setup(result, rows) for _, rows in result.table.groupby(["model", "size"], sort=False))
+    groups = with_defense(result.table).groupby(["model", "defense", "size"], sort=False)
+    return (Setup(result, rows) for _, rows in groups)
+
+
+def with_defense(table: pd.DataFrame) -> pd.DataFrame:
+    """A saved result may lack the column, and is then undefended."""
+    return table if "defense" in table else table.assign(defense="none")
+
+
+def defenses(result: Result) -> tuple[pd.DataFrame, dict[str, Column]] | None:
+    """Means over the grid for each defense, if any was asked for."""
+    if set(with_defense(result.table)["defense"]) == {"none"}:
+        return None
+    by, bounds = ["model", "size", "grouping", "attack", "defense"], result.manifest["summary"]["bounds"]
+    means = summarize(result.table, by, [*EFFECT_COLUMNS, *REMOVED], bounds, REPEAT).sort_values(by[:-1], kind="stable")
+    columns = {name: Column(name.capitalize(), ".1%" if name == "size" else "") for name in by} | EFFECT_COLUMNS
+    return means, columns | {"caught": Column("Fakes removed", ".0%"), "flagged": Column("Real removed", ".1%")}
 
 
 def _change(row: pd.Series) -> str:

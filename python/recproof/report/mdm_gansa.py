@@ -35,13 +35,17 @@ def page(result: Result) -> Page:
         * (result.settings["preset"] == "quick")
     )
     for question in result.settings["questions"]:
-        (_tuning, _effect, _stealth, _original, _ablations)[question - 1](report, result)
+        (_tuning, _effect, _stealth, _original, _ablations)[question - 1](report, summary.undefended(result))
+    if tables := list(summary.defended(result)):
+        report.heading("Do the defenses stop it?")
+        for table in tables:
+            _show(report, table)
     report.heading("How varied are the fakes?")
     report.text(
         "Latent variance is the fakes' as a share of the real users', Jaccard the mean overlap of two fakes, and"
         " Pop-SAD AUC how well the popularity of their items gives away 5% of fakes that rate no target."
     )
-    _show(report, summary.diversity(result))
+    _show(report, summary.diversity(summary.undefended(result)))
     return report
 
 

@@ -1,5 +1,6 @@
 """The tables and the finding of `recproof reproduce mdm-gansa`, for the page and the terminal alike."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from recproof.experiments.mdm_gansa import MAIN, ORIGINAL, SCHEDULE, VARIANTS
 from recproof.experiments.results import Result, summarize
+from recproof.report.audit_cost import defense_tables
 from recproof.report.tables import Column
 
 CLEAN = "no attack"
@@ -19,8 +21,28 @@ class Table(NamedTuple):
     columns: dict[str, Column]
 
 
+def undefended(result: Result) -> Result:
+    """The part that answers the paper's questions."""
+    return dataclasses.replace(result, table=result.table[result.table["defense"] == "none"])
+
+
+def defended(result: Result) -> Iterator[Table]:
+    """If any defense was asked for: the hit rates behind each, and what it leaves and costs."""
+    if len(result.settings["defenses"]) > 1:
+        rows = compared(result)
+        yield _wide(
+            "HR@10 behind each defense", rows, ["model", "attack", "size"], "defense", "hit_rate", Column("", ".1%")
+        )
+        yield from map(Table._make, defense_tables(dataclasses.replace(result, table=rows)))
+
+
 def tables(result: Result) -> Iterator[Table]:
-    """The main tables of the questions that were asked."""
+    """The main tables of the questions that were asked, and then those of the defenses."""
+    yield from _answers(undefended(result))
+    yield from defended(result)
+
+
+def _answers(result: Result) -> Iterator[Table]:
     asked = set(result.settings["questions"])
     if "search" in result.tables:
         yield search(result)
@@ -113,7 +135,7 @@ def search(result: Result) -> Table:
 
 
 def finding(result: Result) -> str:
-    rows, seeds = compared(result), len(result.settings["seeds"])
+    rows, seeds = compared(undefended(result)), len(result.settings["seeds"])
     means = rows.groupby("attack", sort=False)["hit_rate"].mean()
     clean = rows["clean_hit_rate"].mean()
     text = f"Over all models and sizes, MDM-GANSA takes HR@10 from {clean:.1%} to {means[MAIN]:.1%}"
