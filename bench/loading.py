@@ -2,8 +2,10 @@
 
 import argparse
 import gzip
+import resource
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -18,27 +20,37 @@ def parse(path: Path, separator: str, types: list[str]) -> int:
         return len(next(iter(db.read_csv(path, sep=separator, **options).fetchnumpy().values())))
 
 
+def measure(path: Path, repeats: int) -> str:
+    """A row of the table. The first load warms up, and gives the peak memory of the process."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+        separator = find_separator(file.readlines(10_000))
+    count = load(path).nnz
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    calls = [
+        lambda: load(path).nnz,
+        lambda: parse(path, separator, []),
+        lambda: parse(path, separator, ["varchar"] * 2),
+    ]
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(repeats):
+        for call, taken in zip(calls, times, strict=True):
+            start = time.perf_counter()
+            assert call() >= count
+            taken.append(time.perf_counter() - start)
+    ours, *theirs = (1000 * statistics.median(taken) for taken in times)
+    others = " | ".join(f"{ms:,.0f} ms ({ours / ms:.1f}x)" for ms in theirs)
+    return f"| {path.name} | {count:,} | {peak / 1e9:.1f} GB | {ours:,.0f} ms | {others} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    print("| File | Ratings | `load` | DuckDB, ids as text | DuckDB, own types |\n|---|---|---|---|---|")
+    print("| File | Ratings | Peak | `load` | DuckDB, own types | DuckDB, ids as text |\n" + "|---" * 6 + "|")
     for path in options.files:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
-            separator = find_separator(file.readlines(10_000))
-        count = load(path).nnz
-        assert count <= parse(path, separator, [])
-        calls = [(load, path), (parse, path, separator, ["varchar"] * 2), (parse, path, separator, [])]
-        times: list[list[float]] = [[] for _ in calls]
-        for _ in range(options.repeats):
-            for (call, *arguments), taken in zip(calls, times, strict=True):
-                start = time.perf_counter()
-                call(*arguments)
-                taken.append(time.perf_counter() - start)
-        print(
-            f"| {path.name} | {count:,} | " + " | ".join(f"{1000 * statistics.median(t):.0f} ms" for t in times) + " |"
-        )
+        with ProcessPoolExecutor(1) as process:
+            print(process.submit(measure, path, options.repeats).result(), flush=True)
 
 
 if __name__ == "__main__":

@@ -35,11 +35,10 @@ def command(
     from recproof import ops
     from recproof.bench.setup import Setup
     from recproof.bench.timing import copy_rate
-    from recproof.data import load
     from recproof.experiments.files import check_output, to_csv, write_text
     from recproof.report.tables import Column
 
-    setup = Setup(ops.resolve_device(device), None if data is None else load(data), tiny, compiled)
+    setup = Setup(ops.resolve_device(device), None if data is None else options.reader()(data), tiny, compiled)
     if tiny:
         setup.seconds = 0.003
     if out:

@@ -9,6 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from recproof.data.layout import Layout, find_layout, find_separator, split_rows
 from recproof.data.spreadsheet import unescape
 from recproof.data.sql import literal
@@ -91,7 +94,8 @@ class TextTable(Table):
             shutil.copyfileobj(file, copy)
         return action(self._rows(self.scratch / "lines", "parallel = false"))
 
-    def _unescaped(self, column: int, texts: list[str]) -> list[str]:
-        if (bare := unescape(texts)) != texts:
-            self.notes.append(f"spreadsheet escapes (') removed from {self.columns[column]}")
-        return bare
+    def _unescaped(self, column: int, texts: NDArray[np.str_]) -> NDArray[np.str_]:
+        if not np.strings.startswith(texts, "'").any() or (bare := unescape(texts.tolist())) == texts.tolist():
+            return texts
+        self.notes.append(f"spreadsheet escapes (') removed from {self.columns[column]}")
+        return np.array(bare)

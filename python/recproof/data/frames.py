@@ -37,7 +37,7 @@ class FrameTable(Table):
         for column in ids:
             codes, distinct = self.frame.iloc[:, column].factorize()
             codes += 1  # A missing cell has -1.
-            coded.append((["", *map(_id_text, distinct.tolist())], codes))
+            coded.append((np.array(["", *map(_id_text, distinct.tolist())], object), codes))
         return coded, super()._read([], values, [])[1] if values else []
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 from recproof.data.blocks import count_codes, gather
 from recproof.errors import InputError
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
 Fail = Callable[[str, int | None], InputError]  # from a cause and the index of its row, if it has one
+Coded = tuple[NDArray[Any], NDArray[Any]]  # a column's texts, each once, and each row's position among them
 
 MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
 TOO_LONG = 2**64 - 1  # no UTF-8 text packs to this
+_STIR = 0x9E3779B97F4A7C15  # odd, so that multiplying by it can be undone
 _DAMAGE = {
     r"\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)": "a long number that a spreadsheet rounded",
     r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!)": "a spreadsheet's error",
@@ -50,21 +55,54 @@ def packed(text: str) -> str:
     return f"(case when strlen({text}) > 8 then {TOO_LONG}::ubigint {short} else 0::ubigint end)"
 
 
-def unpack(words: NDArray[np.uint64]) -> list[str]:
-    return [word.lstrip(b"\0").decode() for word in words.astype(">u8").view("S8").tolist()]
+def unpack(words: NDArray[np.uint64]) -> Coded:
+    """From what `packed` gave for each row, which is overwritten."""
+    import pandas as pd
+
+    words *= np.uint64(_STIR)  # Digits as they are crowd into a few slots of pandas' hash table.
+    codes, distinct = pd.factorize(words, size_hint=min(len(words) // 4, 1 << 18))
+    distinct = distinct * np.uint64(pow(_STIR, -1, 2**64))
+    lengths = (256 ** np.arange(8, dtype=np.uint64)).searchsorted(distinct, "right").astype(np.uint64)
+    letters = (distinct << 8 * (8 - lengths)).astype(">u8").view(np.uint8)
+    if letters.max(initial=0) > 127:
+        return np.strings.decode(letters.view("S8"), "utf-8"), codes
+    return letters.astype(np.uint32).view("U8"), codes
 
 
-def sort_ids(texts: list[str], codes: NDArray[Any]) -> Ids:
-    """From distinct texts in any order, and each row's position among them."""
-    names, order = np.unique(np.array(["", *texts]), return_inverse=True)
+def unhash(column: "DuckDBPyRelation", hashes: NDArray[np.uint64]) -> Coded:
+    """From a relation with the one column `id`, and the hash of each of its rows."""
+    import pandas as pd
+
+    texts, keys = column.distinct().project("id, hash(id)").fetchnumpy().values()
+    if (index := pd.Index(keys)).is_unique:
+        return texts, index.get_indexer(pd.Index(hashes, copy=False))
+    return pd.factorize(column.fetchnumpy()["id"])[::-1]  # Two ids share a hash.
+
+
+def sort_ids(texts: NDArray[np.str_], codes: NDArray[Any]) -> Ids:
+    """From texts in any order, and each row's position among them."""
+    width = np.strings.str_len(texts).max(initial=1)
+    keys = texts = np.concatenate([[""], texts], dtype=f"U{width}", casting="unsafe")
+    letters = texts.view(np.uint32).reshape(-1, width)
+    if letters.max() < 256:  # Bytes sort faster than text, and integers faster still.
+        padded = np.zeros((len(texts), max(width, 8)), np.uint8)
+        padded[:, :width] = letters
+        keys = padded.view(f"S{width}" if width > 8 else ">u8").ravel()
+    distinct, order = np.unique(keys, return_inverse=True)
+    names = np.empty(len(distinct), texts.dtype)
+    names[order] = texts
     return Ids(names[1:], gather((order[1:] - 1).astype(np.int32), codes))
 
 
-def runaway(texts: list[str]) -> int | None:
-    """The position of a text that is too long for an id, or has a line break."""
-    if max(map(len, texts), default=0) <= MAX_ID_LENGTH and "\n" not in "".join(texts):
+def runaway(texts: NDArray[Any]) -> int | None:
+    """The position of a text that is too long for an id, or has a line break in it."""
+    if texts.dtype != object:
+        suspects = np.flatnonzero(np.strings.find(texts, "\n") >= 0).tolist()
+    elif max(map(len, texts), default=0) > MAX_ID_LENGTH or "\n" in "".join(texts):
+        suspects = range(len(texts))
+    else:
         return None
-    return next(position for position, text in enumerate(texts) if len(text) > MAX_ID_LENGTH or "\n" in text)
+    return next((n for n in suspects if len(texts[n]) > MAX_ID_LENGTH or "\n" in texts[n].strip()), None)
 
 
 def merged(ids: Ids, kind: str) -> Iterator[tuple[str, str, int]]:

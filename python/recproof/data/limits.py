@@ -5,7 +5,7 @@ from recproof.memory import free_memory
 
 MAX_COUNT = 2**31 - 1  # of users, of items and of ratings: indices have 32 bits
 # Measured peaks of `load`, in bytes.
-_PER_ROW, _PER_NUMBER, _PER_LONG_ID, _PER_NUMBERED_ID = 36, 8, 24, 100
+_PER_ROW, _PER_NUMBER, _PER_LONG_ID, _PER_NUMBERED_ID = 44, 8, 24, 100
 
 
 def check_rows(name: str, rows: int, numbers: int, long_ids: int) -> None:

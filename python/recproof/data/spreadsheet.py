@@ -12,7 +12,5 @@ def escape(text: str) -> str:
 
 def unescape(cells: list[str]) -> list[str]:
     """The texts that `escape` made this column from. Any other column stays as it is, so two ids never become one."""
-    if "\n'" not in "\n".join(["", *cells]):
-        return cells
     texts = [cell.removeprefix("'") for cell in cells]
     return texts if list(map(escape, texts)) == cells else cells

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.data import cells
-from recproof.data.ids import TOO_LONG, Ids, as_text, merged, packed, runaway, sort_ids, unpack
+from recproof.data.ids import TOO_LONG, Coded, Ids, as_text, merged, packed, runaway, sort_ids, unhash, unpack
 from recproof.data.layout import SAMPLE_ROWS, cell_text, is_number
 from recproof.data.limits import check_rows
 from recproof.data.names import matches, plain
@@ -18,8 +18,7 @@ from recproof.errors import InputError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-Coded = tuple[list[str], NDArray[Any]]  # a column's distinct texts, and each row's position among them
-
+_FEW_ROWS = 200_000  # Up to here a Python string per row is the quicker way.
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
@@ -105,52 +104,49 @@ class Table:
         return str(self.rows.types[column])
 
     def _read(self, ids: Sequence[int], values: list[str], long: list[int]) -> tuple[list[Coded], list[NDArray[Any]]]:
-        """Short ids travel as integers, and DuckDB numbers the `long` ones. Neither makes a Python string per row."""
+        """Ids travel as integers where they can, since a Python string per row costs more than parsing it."""
         import pandas as pd
 
         texts = [as_text(f"c{c}", self._kind(c)) for c in ids]
         select = [f"coalesce({text}, '')" if c in long else packed(text) for c, text in zip(ids, texts, strict=True)]
         select = [f"{sql} as v{n}" for n, sql in enumerate(select + values)]
-        numbered = [n for n, column in enumerate(ids) if column in long]
+        hashed = [n for n, column in enumerate(ids) if column in long and self.size > _FEW_ROWS]
 
         def fetch(rows: "DuckDBPyRelation") -> list[NDArray[Any]]:
             rows = rows.project(", ".join(select))
-            if numbered:
+            if hashed:
+                self.db.execute("drop table if exists fetched")
                 rows.create("fetched")
-                for n in numbered:
-                    self.db.execute(f"create type ids{n} as enum (select v{n} from fetched union select '')")
-                codes = ", ".join(f"enum_code(v{n}::ids{n}) as v{n}" for n in numbered)
-                rows = self.db.sql(f"select * replace ({codes}) from fetched")
+                rows = self.db.sql(
+                    f"select * replace ({', '.join(f'hash(v{n}) as v{n}' for n in hashed)}) from fetched"
+                )
             return list(rows.fetchnumpy().values())
 
         arrays, coded = self._execute(fetch), []
-        missed = [c for n, c in enumerate(ids) if c not in long and arrays[n].max(initial=0) == TOO_LONG]
-        for n, column in enumerate(() if missed else ids):
-            if column in long:
-                [names] = self.db.sql(f"select unnest(enum_range(null::ids{n}))").fetchnumpy().values()
-                coded.append((names.tolist(), arrays.pop(0)))
-            else:
-                codes, words = pd.factorize(arrays.pop(0), size_hint=1024)
-                coded.append((unpack(words), codes))
-        if numbered:
-            self.db.execute("; ".join(["drop table fetched", *(f"drop type ids{n}" for n in numbered)]))
-        if missed:  # The sample showed only short ids.
+        if missed := [c for n, c in enumerate(ids) if c not in long and arrays[n].max(initial=0) == TOO_LONG]:
             arrays.clear()
             return self._read(ids, values, long + missed)
+        for n, column in enumerate(ids):
+            if n in hashed:
+                coded.append(unhash(self.db.table("fetched").project(f"v{n} as id"), arrays.pop(0)))
+            else:
+                coded.append(pd.factorize(arrays.pop(0))[::-1] if column in long else unpack(arrays.pop(0)))
+        if hashed:
+            self.db.execute("drop table fetched")
         return coded, arrays
 
     def _execute(self, action: Callable[["DuckDBPyRelation"], Any]) -> Any:
         return action(self.rows)
 
-    def _unescaped(self, column: int, texts: list[str]) -> list[str]:
+    def _unescaped(self, column: int, texts: NDArray[np.str_]) -> NDArray[np.str_]:
         return texts
 
-    def _ids(self, column: int, texts: list[str], codes: NDArray[Any]) -> Ids:
-        texts, holds = list(map(str.strip, texts)), f"{self.columns[column]!r} holds"
+    def _ids(self, column: int, texts: NDArray[Any], codes: NDArray[Any]) -> Ids:
+        holds = f"{self.columns[column]!r} holds"
         if (code := runaway(texts)) is not None:
             cause = f"{holds} {texts[code][:30]!r}..., which is no id (is a quote left open?)"
             raise self.error(cause, int(np.argmax(codes == code)))
-        ids = sort_ids(self._unescaped(column, texts), codes)
+        ids = sort_ids(self._unescaped(column, np.strings.strip(texts.astype(str))), codes)
         for name, cause, row in merged(ids, self._kind(column)):
             remedy = "export the ids as text, or remove such rows"
             raise self.error(f"{holds} {name!r}, {cause}, so different ids may have become one; {remedy}", row)
