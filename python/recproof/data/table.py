@@ -117,9 +117,8 @@ class Table:
             if hashed:
                 self.db.execute("drop table if exists fetched")
                 rows.create("fetched")
-                rows = self.db.sql(
-                    f"select * replace ({', '.join(f'hash(v{n}) as v{n}' for n in hashed)}) from fetched"
-                )
+                hashes = ", ".join(f"hash(v{n}) as v{n}" for n in hashed)
+                rows = self.db.sql(f"select * replace ({hashes}) from fetched")
             return list(rows.fetchnumpy().values())
 
         arrays, coded = self._execute(fetch), []
