@@ -98,8 +98,8 @@ class Graph:
 class Factors:
     """Biased matrix factorization, with its descent on the fakes' ratings unrolled in a few long, damped steps.
 
-    `users` and `items` are the real fit's rows [factors, 1] and [factors, bias], and `mean` is that of all ratings. Real
-    users stand still, and their ratings hold each item near its place, as a spring of stiffness `curvature`.
+    `users` and `items` are the real fit's rows [factors, 1] and [factors, bias], and `mean` is that of all ratings.
+    Real users stand still, and their ratings hold each item near its place, as a spring of stiffness `curvature`.
     """
 
     def __init__(self, users: Tensor, items: Tensor, curvature: Tensor, mean: float) -> None:
