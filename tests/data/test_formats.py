@@ -23,6 +23,7 @@ def test_separators(read, separator, header):
 
 FORMS = {
     "bom": lambda header: "\ufeff" + text(header=header),
+    "joined, each with a bom": lambda header: text(header=header).replace("\n7,b", "\n\ufeff7,b"),
     "crlf": lambda header: text(header=header, end="\r\n"),
     "cr": lambda header: text(header=header, end="\r"),
     "mixed endings": lambda header: text(header=header).replace("\n", "\r\n", 2),
@@ -63,6 +64,10 @@ def test_other_containers(read, tmp_path):
         assert cells(load(tmp_path / name)) == EXPECTED
     assert cells(read("\n".join(map(json.dumps, frame.to_dict("records"))), "r.jsonl")) == EXPECTED
     assert cells(read(frame.to_json(orient="records"), "r.json")) == EXPECTED
+
+
+def test_a_rating_that_only_late_records_have_is_found(read):
+    assert cells(read('{"user": 1, "item": 1}\n' * 25_000 + '{"user": 1, "item": 2, "stars": 3}')) == {("1", "2"): 3}
 
 
 def test_netflix_blocks(read):

@@ -14,12 +14,10 @@ def test_too_many_users_are_refused():
 
 
 def test_a_file_is_refused_by_its_size_before_it_is_read(tmp_path, monkeypatch, capsys):
-    with (tmp_path / "huge.csv").open("w") as file:
-        file.write("1,2,3\n" * 100_000)
-        file.truncate(6 * 10**9)  # A hole: it takes no disk, and reading it would raise another error.
-    monkeypatch.setattr(limits, "free_memory", lambda: 10**9)
+    (tmp_path / "huge.csv").write_text("1,2,3\n" * 1000 + "1000,2000,3\n" * 100_000 + "a row that would raise,,,,\n")
+    monkeypatch.setattr(limits, "free_memory", lambda: 10**6)
     assert run(["scan", str(tmp_path / "huge.csv")]) == 2
-    assert "huge.csv: it has about 1,000,000,000 rows, which need" in capsys.readouterr().err
+    assert "huge.csv: it has about 100,000 rows, which need" in capsys.readouterr().err
 
 
 def test_running_out_of_memory_is_one_line(read, monkeypatch):

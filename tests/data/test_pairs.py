@@ -18,7 +18,12 @@ def test_membership_files(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("a,1\n,0\n", "row 2: the user is empty"), ("a,1,2\n", "expected the columns")]
+    ("content", "message"),
+    [
+        ("a,1\n,0\n", "row 2: the user is empty"),
+        ("a,1,2\n", "expected the columns"),
+        ("user,item\na,1\n", "expected the columns"),
+    ],
 )
 def test_bad_label_files(tmp_path, content, message):
     (tmp_path / "labels").write_text(content)

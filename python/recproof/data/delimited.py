@@ -1,7 +1,5 @@
 """Text with a separator, Netflix's blocks included, as a `Table`."""
 
-import gzip
-import io
 import re
 import shutil
 from collections.abc import Callable
@@ -23,18 +21,18 @@ if TYPE_CHECKING:
 TOO_MANY_CELLS = "it has more cells than the table has columns"
 
 
-def open_text(path: Path, zipped: bool) -> IO[str]:
+def open_text(path: Path) -> IO[str]:
     """The file as text, in which bytes that are not UTF-8 show as lone surrogates."""
-    return io.TextIOWrapper(gzip.open(path) if zipped else path.open("rb"), "utf-8-sig", "surrogateescape")
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")
 
 
 class TextTable(Table):
     """`lines` are the file's first, and hold some text."""
 
     def __init__(
-        self, name: str, db: "DuckDBPyConnection", path: Path, zipped: bool, lines: list[str], size: int, scratch: Path
+        self, name: str, db: "DuckDBPyConnection", path: Path, lines: list[str], size: int, scratch: Path
     ) -> None:
-        self.path, self.zipped, self.scratch, self.db = path, zipped, scratch, db
+        self.path, self.scratch, self.db = path, scratch, db
         self.blocks = bool(re.fullmatch(r"\d+:\s*", lines[0]))  # Netflix: "movie:", then a line per rating of it
         self.separator = "," if self.blocks else find_separator(lines)
         head = list(split_rows(lines, self.separator))
@@ -48,17 +46,16 @@ class TextTable(Table):
             columns, sample = self.layout.columns, self.layout.sample(head)
         # Aligned columns are cut from whole lines, which is slower than a plain separator.
         self.aligned = self.separator == " " and bool(re.search(r"(?m)^ |  |\t", "".join(lines[self.layout.start :])))
-        rows = self._rows(path, f"compression = '{'gzip' if zipped else 'none'}'")
-        super().__init__(name, db, rows, columns, bool(self.layout.header), sample, size, self.layout.notes)
+        super().__init__(name, db, self._rows(path), columns, bool(self.layout.header), sample, size, self.layout.notes)
 
     def row_number(self, index: int) -> int:
         start = self.layout.start
-        with open_text(self.path, self.zipped) as file:  # DuckDB passes over empty lines, and people count them
+        with open_text(self.path) as file:  # DuckDB passes over empty lines, and people count them
             marked = ("-" if line.isspace() and line != "\n" else line for line in file)
             numbers = (n for n, row in enumerate(split_rows(marked, self.separator), 1) if row and n > start)
             return next(islice(numbers, index, None), index + start + 1)
 
-    def _rows(self, path: Path, options: str) -> "DuckDBPyRelation":
+    def _rows(self, path: Path, options: str = "") -> "DuckDBPyRelation":
         width = self.layout.width + 1  # a spare column takes a trailing separator and exposes a row that is too long
         cells = [f"c{c}" for c in range(width)]
         if self.aligned:
@@ -71,7 +68,8 @@ class TextTable(Table):
         return self.db.sql(
             f"select {', '.join(cells)} from read_csv({literal(path)}, auto_detect = false, header = false, "
             f"skip = {self.layout.start}, columns = {{{types}}}, null_padding = true, hive_partitioning = false, "
-            f"delim = '{chr(31) if self.aligned else self.separator}', quote = '\"', escape = '\"', {options})"
+            f"delim = '{chr(31) if self.aligned else self.separator}', quote = '\"', escape = '\"', "
+            f"compression = 'none'{options})"
         )
 
     def _read(self, ids: Any, values: list[str], long: list[int]) -> Any:
@@ -90,9 +88,9 @@ class TextTable(Table):
             if not re.search("quoted new lines|invalid state", str(error)):
                 raise
         # DuckDB's fast reader takes neither mixed line endings nor line breaks inside cells.
-        with open_text(self.path, self.zipped) as file, (self.scratch / "lines").open("w", encoding="utf-8") as copy:
+        with open_text(self.path) as file, (self.scratch / "lines").open("w", encoding="utf-8") as copy:
             shutil.copyfileobj(file, copy)
-        return action(self._rows(self.scratch / "lines", "parallel = false"))
+        return action(self._rows(self.scratch / "lines", ", parallel = false"))
 
     def _unescaped(self, column: int, texts: NDArray[np.str_]) -> NDArray[np.str_]:
         if not np.strings.startswith(texts, "'").any() or (bare := unescape(texts.tolist())) == texts.tolist():

@@ -1,7 +1,7 @@
 """Columns of ids: how they leave DuckDB without a Python string per row, and the signs that they are damaged."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -97,7 +97,7 @@ def sort_ids(texts: NDArray[np.str_], codes: NDArray[Any]) -> Ids:
 def runaway(texts: NDArray[Any]) -> int | None:
     """The position of a text that is too long for an id, or has a line break in it."""
     if texts.dtype != object:
-        suspects = np.flatnonzero(np.strings.find(texts, "\n") >= 0).tolist()
+        suspects: Iterable[int] = np.flatnonzero(np.strings.find(texts, "\n") >= 0).tolist()
     elif max(map(len, texts), default=0) > MAX_ID_LENGTH or "\n" in "".join(texts):
         suspects = range(len(texts))
     else:

@@ -10,7 +10,12 @@ _PER_ROW, _PER_NUMBER, _PER_LONG_ID, _PER_NUMBERED_ID = 44, 8, 24, 100
 
 def check_rows(name: str, rows: int, numbers: int, long_ids: int) -> None:
     """Refuse a table of about so many rows, each with two ids, of which some are long, and so many numbers."""
-    _check(name, f"about {rows:,} rows", rows, rows * (_PER_ROW + _PER_NUMBER * numbers + _PER_LONG_ID * long_ids))
+    _check(
+        name,
+        f"about {round(rows, 2 - len(str(rows))):,} rows",
+        rows,
+        rows * (_PER_ROW + _PER_NUMBER * numbers + _PER_LONG_ID * long_ids),
+    )
 
 
 def check_matrix(users: int, items: int, ratings: int) -> None:
@@ -23,6 +28,6 @@ def _check(name: str, size: str, count: int, needed: int) -> None:
         raise InputError(f"{name}: it has {size}, and the limit is {MAX_COUNT:,}; use a part of it")
     if needed > (limit := free_memory()):
         raise InputError(
-            f"{name}: it has {size}, which need {needed / 1e9:,.1f} GB, and"
-            f" {limit / 1e9:,.1f} GB are left here; use a part of it"
+            f"{name}: it has {size}, which need {needed / 1e9:,.2f} GB, and"
+            f" {limit / 1e9:,.2f} GB are left here; use a part of it"
         )

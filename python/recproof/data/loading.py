@@ -76,7 +76,7 @@ def load(
 def _from_matrix(matrix: Any, bounds: tuple[float, float] | None, duplicates: Duplicates) -> Ratings:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.nnz:
         raise InputError("matrix: it must be users x items, hold real numbers, and store at least one")
-    check_matrix(*matrix.shape, matrix.nnz)
+    check_matrix(matrix.shape[0], matrix.shape[1], matrix.nnz)
     if matrix.format == "bsr" and matrix.blocksize != (1, 1) and not matrix.data.all():
         raise InputError(
             "matrix: the zeros that fill its blocks would count as ratings; give a CSR matrix without them"
@@ -169,7 +169,7 @@ def _rated_rows(table: Table, users: Ids, items: Ids, values: NDArray[np.float32
             raise table.error(f"the {role} is empty", int(nameless.argmax()))
     if not rated.any():
         raise table.error("it holds no ratings")
-    table.count("rows without a rating skipped", np.count_nonzero((has_user | has_item) & ~rated))
+    table.count("rows without a rating skipped", int(((has_user | has_item) & ~rated).sum()))
     return np.flatnonzero(rated)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recproof.data.names import words
+from recproof.data.names import matches, words
 from recproof.data.readers import open_table
 from recproof.data.table import Table
 
@@ -60,7 +60,9 @@ def short_name(source: Any, otherwise: str) -> str:
 
 
 def _is_column(table: Table, column: int, name: str) -> bool:
-    """As against the empty margin of a sheet, or what follows a trailing separator."""
+    """Whether it could have a role here: the empty margin of a sheet cannot, nor can the items of a ratings file."""
+    if table.named and matches("item", [name]):
+        return False
     return any(table.sample[column]) or (table.named and bool(name))
 
 

@@ -1,21 +1,24 @@
 """Open a file, told by its content, or a DataFrame as a `Table`. Nothing here knows ratings."""
 
 import csv
+import errno
+import gzip
 import re
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from os import PathLike
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from recproof.data.delimited import TOO_MANY_CELLS, TextTable, open_text
 from recproof.data.frames import FrameTable, workbook_table
 from recproof.data.layout import SAMPLE_ROWS
+from recproof.data.names import matches
 from recproof.data.sql import connect, literal, quoted
 from recproof.data.table import Table, typed_table
 from recproof.errors import InputError
@@ -26,7 +29,6 @@ if TYPE_CHECKING:
 
 NOT_TEXT = "it is not UTF-8 text; save it as UTF-8"
 NO_MEMORY = "it does not fit in memory; use a part of it"
-_GZIP_RATIO = 2.5  # ratings rarely shrink less
 
 
 @contextmanager
@@ -56,24 +58,24 @@ def open_table(source: "str | PathLike[str] | pd.DataFrame", roles: Sequence[str
     except duckdb.Error as error:
         raise InputError(name + _explain(str(error))) from error
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+        full = "; it is unpacked in the folder that TMPDIR names" * (getattr(error, "errno", 0) == errno.ENOSPC)
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}{full}") from error
 
 
 def _file(name: str, db: "DuckDBPyConnection", path: Path, roles: Sequence[str], scratch: Path) -> Table:
     if path.is_dir():
         raise InputError(f"{name}: it is a folder; name the file in it")
     if not path.is_file():  # a pipe can be read only once
-        with path.open("rb") as pipe, (path := scratch / "piped").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-    with path.open("rb") as file:
-        magic = file.read(4)
+        path = _copy(open, path, scratch / "piped")
+    if _peek(path, 0, 2) == b"\x1f\x8b":  # DuckDB would read it on one thread, and without its checksum
+        path = _copy(gzip.open, path, scratch / "unzipped")
+    magic = _peek(path, 0, 4)
     if magic == b"PK\x03\x04":
         return _archive(name, db, path, roles, scratch)
     if magic == b"PAR1":
         rows = db.sql(f"from read_parquet({literal(path)}, hive_partitioning = false)")
         return typed_table(name, db, rows, len(rows))
-    zipped = magic[:2] == b"\x1f\x8b"
-    with open_text(path, zipped) as file:
+    with open_text(path) as file:
         lines = list(islice(file, SAMPLE_ROWS))
     text = "".join(lines)
     if stray := re.search("[\0\udc80-\udcff]", text):
@@ -83,12 +85,36 @@ def _file(name: str, db: "DuckDBPyConnection", path: Path, roles: Sequence[str],
         raise InputError(f"{name}: it is empty")
     if text.startswith("%%MatrixMarket"):  # its line of sizes would pass for a rating
         raise InputError(f"{name}: read a Matrix Market file with scipy.io.mmread, and load the matrix")
-    size = int(path.stat().st_size * (_GZIP_RATIO if zipped else 1) * len(lines) / len(text.encode()))
+    # The first lines may be the shortest, as the lowest ids are.
+    middle = _peek(path, path.stat().st_size // 2, 1 << 16)
+    size = path.stat().st_size * (middle.count(b"\n") or middle.count(b"\r")) // len(middle)
     if re.match(r'\s*(\{\s*"|\[\s*\{)', text):
-        reader = f"from read_json({literal(path)}, compression = '{'gzip' if zipped else 'uncompressed'}'"
-        keys = ", ".join(f"{quoted(key)}: 'varchar'" for key in db.sql(f"{reader}, maximum_depth = 1)").columns)
-        return typed_table(name, db, db.sql(f"{reader}, columns = {{{keys}}})"), size)
-    return TextTable(name, db, path, zipped, lines, size, scratch)
+        return _json(name, db, path, roles, size)
+    return TextTable(name, db, path, lines, size, scratch)
+
+
+def _peek(path: Path, start: int, count: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(count)
+
+
+def _copy(opener: Callable[[Path, str], Any], path: Path, target: Path) -> Path:
+    with opener(path, "rb") as source, target.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+    return target
+
+
+def _json(name: str, db: "DuckDBPyConnection", path: Path, roles: Sequence[str], size: int) -> Table:
+    reader = f"from read_json({literal(path)}, compression = 'uncompressed'"
+    keys = db.sql(f"{reader}, maximum_depth = 1)").columns
+    if not all(matches(role, keys) for role in roles):  # The first records may lack a key.
+        keys = db.sql(f"{reader}, maximum_depth = 1, sample_size = -1)").columns
+    types = ", ".join(f"{quoted(key)}: 'varchar'" for key in keys)
+    table = typed_table(name, db, db.sql(f"{reader}, columns = {{{types}}})"), size)
+    if all(cells and cells[0].startswith(("[", "{")) for cells in table.sample):
+        raise table.error("its values are lists or objects; write an object for each row (orient='records' in pandas)")
+    return table
 
 
 def _archive(name: str, db: "DuckDBPyConnection", path: Path, roles: Sequence[str], scratch: Path) -> Table:

@@ -145,7 +145,8 @@ class Table:
         if (code := runaway(texts)) is not None:
             cause = f"{holds} {texts[code][:30]!r}..., which is no id (is a quote left open?)"
             raise self.error(cause, int(np.argmax(codes == code)))
-        ids = sort_ids(self._unescaped(column, np.strings.strip(texts.astype(str))), codes)
+        trimmed = np.strings.strip(np.strings.lstrip(texts.astype(str), "\ufeff"))  # Joined files keep each BOM.
+        ids = sort_ids(self._unescaped(column, trimmed), codes)
         for name, cause, row in merged(ids, self._kind(column)):
             remedy = "export the ids as text, or remove such rows"
             raise self.error(f"{holds} {name!r}, {cause}, so different ids may have become one; {remedy}", row)
