@@ -9,6 +9,7 @@ import numpy as np
 
 from recproof.data.layout import SAMPLE_ROWS, Layout, cell_text, find_layout
 from recproof.data.names import matches
+from recproof.data.sql import as_objects
 from recproof.data.table import Table, typed_table
 from recproof.errors import InputError
 
@@ -99,7 +100,7 @@ def _for_duckdb(column: "pd.Series[Any]") -> "pd.Series[Any]":
         return column
     if pd.api.types.infer_dtype(column) != "string":
         column = column.map(_id_text, na_action="ignore").astype(object).where(column.notna(), None)
-    return column.astype(object)
+    return as_objects(column)
 
 
 def _id_text(value: object) -> str:

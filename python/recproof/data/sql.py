@@ -1,12 +1,15 @@
-"""A DuckDB that stays offline and quiet, and text that is safe in its SQL."""
+"""A DuckDB that stays offline and quiet, and text in the forms that it takes."""
 
 import glob
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from recproof.memory import free_memory
 
 if TYPE_CHECKING:
+    import pandas as pd
     from duckdb import DuckDBPyConnection
 
 _LEAST_MEMORY = 1 << 28
@@ -21,6 +24,16 @@ def connect(scratch: str) -> "DuckDBPyConnection":
     db = duckdb.connect(config={**offline, **room})
     db.execute("set enable_progress_bar = false")
     return db
+
+
+def as_objects(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Text as Python strings, which every DuckDB reads. Where Arrow holds it, equal rows come to share one string."""
+    import pandas as pd
+
+    if isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        codes, texts = column.factorize()
+        return pd.Series(np.array([*texts.tolist(), None], object)[codes], column.index, object, copy=False)
+    return column.astype(object)
 
 
 def quoted(text: str) -> str:

@@ -131,8 +131,8 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         codes, values = pd.factorize(table[name])
-        escaped = [escape(value) if isinstance(value, str) else value for value in values]
-        safe[name] = pd.Categorical.from_codes(codes, pd.Index(escaped, dtype=object))  # quick for DuckDB to read
+        escaped = [escape(value) if isinstance(value, str) else value for value in values.tolist()]
+        safe[name] = np.array([*escaped, None], object)[codes]
     return safe.rename(columns=lambda name: escape(str(name)))
 
 
