@@ -21,7 +21,7 @@ $(BIN)/python:
 	touch $@
 
 demo: setup
-	$(BIN)/recproof audit demo --out out/demo --force
+	$(BIN)/recproof audit demo --jobs 2 --out out/demo --force
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto

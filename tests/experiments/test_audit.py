@@ -160,9 +160,9 @@ def test_a_rerun_computes_nothing_and_loads_the_same(tmp_path, monkeypatch):
 
 def test_a_default_attack_that_cannot_fit_is_left_out_and_named(monkeypatch):
     monkeypatch.setattr(type(rp.attacks.ATTACKS.create("mdm-gansa")), "memory", lambda *_: 10**15)
-    result = audit(attacks=None, seeds=1)
+    result = audit(attacks=None, defenses="none", cost=False, seeds=1)
     assert "needs about" in result.manifest["skipped"]["mdm-gansa"]
-    assert {"average", "copy", "targets-only"} <= set(result.table["attack"])
+    assert {"average", "surrogate", "love-hate(split=True)", "copy", "targets-only"} <= set(result.table["attack"])
     with pytest.raises(InputError, match="the attack mdm-gansa with svd"):
         audit(attacks="mdm-gansa")
 

@@ -69,7 +69,7 @@ def test_bad_settings_are_refused(options, cause):
 
 
 def test_a_group_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(resources, "memory_limit", lambda: 10**6)
+    monkeypatch.setattr(resources, "free_memory", lambda jobs: 10**6)
     with pytest.raises(rp.InputError, match="scoring the largest group needs"):
         rp.recommend_groups(RATINGS, groups=1)
 

@@ -16,8 +16,6 @@ from recproof.protocols import Attack, Intent, Model
 Place = tuple[Any, ...]  # The arguments of a cell.
 Values = dict[Place, Any]
 
-_LAYOUT = 2  # Of a cell's value. It is in every key, so that cells which lack a measure are computed again.
-
 
 def count_fakes(size: float, users: int) -> int:
     """The number of fake accounts that a share of the real users stands for."""
@@ -36,7 +34,7 @@ class Fits:
 
     def key(self, seed: int, model: str, defense: str, **rest: Any) -> dict[str, Any]:
         methods = {"model": self.described["models"][model], "defense": self.described["defenses"][defense]}
-        return {"layout": _LAYOUT, "seed": seed} | methods | self.protocol.settings() | rest
+        return {"seed": seed} | methods | self.protocol.settings() | rest
 
     def campaign_key(self, attack: str, size: float, targets: tuple[int, ...]) -> dict[str, Any]:
         return {"attack": self.described["attacks"][attack], "fakes": self.count(size), "targets": targets}

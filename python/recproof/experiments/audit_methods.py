@@ -14,7 +14,8 @@ from recproof.protocols import Attack, Defense, Method, Model
 
 CONTROLS = ("copy", "targets-only")
 HEURISTICS = ("random", "average", "bandwagon", "segment", "love-hate", "average-popular")
-DEFAULT_ATTACKS = (*HEURISTICS, "mdm-gansa", *CONTROLS)
+# Fakes that all rate the same targets are the easiest to find, so one default attack splits them.
+DEFAULT_ATTACKS = (*HEURISTICS, "love-hate(split=True)", "surrogate", "mdm-gansa", *CONTROLS)
 DEFAULT_DEFENSES = ("none", "evidence")
 
 
@@ -57,6 +58,8 @@ def choose_methods(
             victims += behind
     for label, attack in ATTACKS.resolve_all(DEFAULT_ATTACKS if attacks is None else attacks).items():
         attack = _changed(attack, changes)
+        if attacks is None and repr(attack) in map(repr, chosen.attacks.values()):  # The changes made two alike.
+            continue
         if attack.intent == "nuke":
             _check_nuke(ratings, chosen.models)
         against = [{f"the attack {label}": attack} | victim for victim in victims]

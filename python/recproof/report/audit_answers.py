@@ -130,10 +130,9 @@ def _caught(result: Result, worth: pd.DataFrame) -> Answer | None:
     hidden = rows[rows["size"] == rows["size"].max()].sort_values("caught", kind="stable").iloc[0]
     if hidden["caught"] < min(large, 0.9):
         details.append(f"Hardest to see is {hidden['attack']}: {percent(hidden['caught'])} at {hidden['fakes']:,}.")
-    details.append(
-        f"Real users flagged: up to {percent(rows['flagged'].max())} under attack, and"
-        f" {percent(judge['clean_flagged'])} with no attack."
-    )
+    most, clean = rows["flagged"].max(), judge["clean_flagged"]
+    wronged = f"up to {percent(most)} of the real users, and {percent(clean)} when there is no attack"
+    details.append(f"It flags {wronged if most or clean else 'no real user'}.")
     if min(small, large) >= 0.5:
         short = "Yes" if min(small, large, hidden["caught"]) >= 0.9 else "Mostly"
     else:
