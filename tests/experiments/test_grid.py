@@ -7,6 +7,7 @@ import threadpoolctl
 
 from recproof.data import demo
 from recproof.errors import InputError
+from recproof.experiments import provenance
 from recproof.experiments.cells import Cell, Shared
 from recproof.experiments.grid import Grid, derive_seed, describe
 from recproof.experiments.options import RunOptions
@@ -25,8 +26,9 @@ def squares(out, numbers, computed, ratings=RATINGS, fail_at=None):
         computed.append(number)
         return {"square": np.int64(number**2), "nothing": np.nan}
 
-    grid = Grid("test", ratings, {}, RunOptions(out=out, device="cpu"))
-    return [value["square"] for value in grid.run([Cell(n, partial(square, n)) for n in numbers])]
+    with RunOptions(out=out, device="cpu") as options:
+        values = Grid("test", ratings, {}, options).run([Cell(n, partial(square, n)) for n in numbers])
+    return [value["square"] for value in values]
 
 
 def test_an_interrupted_run_loses_only_the_cell_in_flight(tmp_path):
@@ -45,6 +47,17 @@ def test_other_data_and_damaged_cells_are_never_reused(tmp_path):
     assert squares(tmp_path, [2], computed) == [4]
     squares(tmp_path, [2], computed, demo(30, 20, seed=1))
     assert computed == [2, 2, 2]
+
+
+def test_other_code_of_the_same_version_neither_reuses_cells_nor_replaces_results(tmp_path, monkeypatch):
+    computed = []
+    squares(tmp_path, [2], computed)
+    Grid("test", RATINGS, {}, RunOptions(device="cpu")).result([{"seed": 0}], []).save(tmp_path / "saved")
+    monkeypatch.setattr(provenance, "_build_digest", lambda: "other")
+    squares(tmp_path, [2], computed)
+    assert computed == [2, 2]
+    with pytest.raises(InputError, match="differ in the build of recproof"):
+        squares(tmp_path / "saved", [2], computed)
 
 
 def test_a_slot_keeps_only_its_latest_value():

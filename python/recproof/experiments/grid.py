@@ -11,7 +11,6 @@ from typing import Any
 
 import pandas as pd
 
-import recproof
 from recproof.data import Ratings
 from recproof.errors import InputError
 from recproof.experiments.cells import Cell, Shared, Task, read_record
@@ -132,5 +131,11 @@ class Grid:
         return Result(pd.DataFrame(rows), manifest, dict(tables or {}), source=self.ratings.source)
 
     def _name(self, cell: Cell) -> str:
-        key = [FORMAT, recproof.__version__, self.manifest["experiment"], self.ratings.digest, self.device, cell.key]
+        key = [
+            self.manifest["versions"]["build"],
+            self.manifest["experiment"],
+            self.ratings.digest,
+            self.device,
+            cell.key,
+        ]
         return digest(key)[:32]

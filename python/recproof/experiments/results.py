@@ -143,7 +143,8 @@ def _saved_tables(folder: Path) -> list[Path]:
 
 def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
     run = {"experiment": manifest["experiment"], "data": manifest["data"]["sha256"], "device": manifest["device"]}
-    return run | {"version": manifest["versions"]["recproof"]} | manifest["settings"]
+    versions = manifest["versions"]
+    return run | {"the build of recproof": versions.get("build", versions["recproof"])} | manifest["settings"]
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
