@@ -112,6 +112,7 @@ class GSAGANs(GenerativeAttack):
             for start in range(0, len(fakes), 256):
                 wanted = lengths[fakes[start : start + 256]]
                 rows = to_numpy(self._sample(len(wanted)))
+                nn.check_finite(rows.sum(), "GSA-GANs")  # the last step comes after the last loss
                 keys = rows + 0.01 * attempt * rng.standard_normal(rows.shape, np.float32)  # parts fakes that repeat
                 keys[:, targets] = -np.inf
                 best = ops.top_k_scores(keys, int(wanted.max()))[0]
@@ -158,5 +159,6 @@ class GSAGANs(GenerativeAttack):
                 losses = replay(iterate)
                 if iteration % LOG_EVERY == 0:
                     curves.append(losses)
-        nn.check_finite(losses.sum(), "GSA-GANs")
+        # The generator's output is bounded, so its weights can run away while both losses stay small.
+        nn.check_finite(losses.sum() + next(self.generator.parameters()).detach().abs().max(), "GSA-GANs")
         self._history = dict(zip(("critic_loss", "generator_loss"), torch.stack(curves).T.tolist(), strict=True))

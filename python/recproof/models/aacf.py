@@ -52,7 +52,8 @@ class AACF(HardBPR):
             bounds = (best / self.temperature).softmax(1).cumsum(1, dtype=torch.float64)
             bounds = bounds / bounds[:, -1:] + torch.arange(len(rows), device=self.device)[:, None]
             points = torch.rand(len(pairs.cells), self.draws, device=self.device).double() + pairs.owners[:, None]
-            drawn = items.take(torch.searchsorted(bounds.flatten(), points, right=True))
+            # Scores that have diverged send the search past the end; the loss then shows it.
+            drawn = items.take(torch.searchsorted(bounds.flatten(), points, right=True).clamp_(max=items.numel() - 1))
         return drawn, nn.pick(scores.flatten(), pairs.beside(drawn)).softmax(1)
 
     def _critic_loss(self, rows: Tensor, room: int | None = None) -> Tensor:

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from recproof.errors import InputError
+from recproof.ops import resolve_device
 
+_RUNAWAY = 1e15  # Adam's steps are bounded, so a loss on ratings from 1 to 5 can run away and yet stay finite.
 _SEEDED = threading.RLock()  # torch's generators are global, so fits in different threads take turns.
 
 
@@ -19,6 +21,8 @@ _SEEDED = threading.RLock()  # torch's generators are global, so fits in differe
 def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
     """Seed torch's draws on the CPU and on `device` inside the block, then give the caller's random state back."""
     cuda = torch.device(device).type == "cuda"
+    if cuda:
+        resolve_device("cuda")  # says what is missing
     with _SEEDED, torch.random.fork_rng(devices=[device] if cuda else []):
         torch.default_generator.manual_seed(int(seed))
         if cuda:
@@ -71,7 +75,7 @@ def minibatches(count: int, size: int, device: str | torch.device = "cpu") -> tu
 def check_finite(value: Tensor | float, method: str) -> float:
     """Return a scalar loss as a float, or raise if the fit has diverged. It waits for the device: call it per epoch."""
     number = float(value)
-    if not math.isfinite(number):
+    if not abs(number) < _RUNAWAY:
         raise InputError(f"{method} diverged: its loss is {number}. Lower its learning rate.")
     return number
 
