@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from recproof import bench, cli, ops
-from recproof.bench import timing
+from recproof.bench import overhead, timing
 from recproof.bench.setup import Setup
 from recproof.bench.timing import Case, contest
 from recproof.ops import _native
@@ -14,7 +14,7 @@ from recproof.ops import _native
 
 def test_every_primitive_has_a_benchmark():
     helpers = {"resolve_device"}
-    assert {name for name in ops.__all__ if name.islower()} - helpers <= set(bench.PRIMITIVES)
+    assert {name for name in ops.__all__ if name.islower()} - helpers <= set(bench.PRIMITIVES) & set(overhead.CALLS)
 
 
 @pytest.mark.parametrize("primitive", bench.PRIMITIVES)
@@ -65,3 +65,10 @@ def test_the_commands(tmp_path, capsys):
     assert cli.run(["bench", "nothing"]) == cli.run(["bench", "--shapes", "round"]) == 2
     assert cli.run(["doctor"]) == 0
     assert "CPU kernels in use" in capsys.readouterr().out
+
+
+def test_the_overhead_command(capsys):
+    assert cli.run(["bench", "--overhead", "--tiny"]) == 0
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in (*overhead.CALLS, "import recproof.ops", "recproof --help"))
+    assert cli.run(["bench", "--overhead", "--shapes", "tiny"]) == 2

@@ -21,6 +21,9 @@ def command(
     device: options.Device = "auto",
     compiled: Annotated[bool, typer.Option("--compiled", help="Also try torch.compile, which takes minutes.")] = False,
     tiny: Annotated[bool, typer.Option("--tiny", help="Shrink every input, to try the command out.")] = False,
+    overhead: Annotated[
+        bool, typer.Option("--overhead", help="Time tiny calls on the CPU, and imports, in place of the contest.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the table, with every peer, as CSV.")
     ] = None,
@@ -38,6 +41,11 @@ def command(
     from recproof.experiments.files import check_output, to_csv, write_text
     from recproof.report.tables import Column
 
+    if overhead:
+        if data or shapes or compiled or out or primitives or device == "cuda":
+            raise InputError("--overhead takes no other option than --tiny")
+        _overhead(tiny)
+        return
     setup = Setup(ops.resolve_device(device), None if data is None else options.reader()(data), tiny, compiled)
     if tiny:
         setup.seconds = 0.003
@@ -66,3 +74,17 @@ def command(
     print_table(table, columns)
     say(f"{table['passes'].sum()} of {len(table)} rows are twice as fast as their peers, or within 1.3 times a copy.")
     say(f"A large copy moves {copy_rate(setup.device):,.0f} GB/s on this {'GPU' if setup.cuda else 'CPU'}.")
+
+
+def _overhead(tiny: bool) -> None:
+    import pandas as pd
+
+    from recproof.bench import overhead
+    from recproof.report.tables import Column
+
+    columns = {"primitive": Column("primitive")} | {
+        form: Column(title, ".1f") for form, title in overhead.FORMS.items()
+    }
+    print_table(pd.DataFrame(overhead.calls(0 if tiny else 0.2)), columns, "Microseconds for a tiny call")
+    for command, seconds in overhead.starts(1 if tiny else 7).items():
+        say(f"{seconds:.2f} s: {command}")
