@@ -64,13 +64,13 @@ struct LossSum {
 template <class T>
 struct Reduced {
   T* loss;
-  T* factor;
+  T* factor;  // may be null
   bool mean;
 
   RP_HD void write(LossSum sum) const {
     const double scale = !mean ? 1 : sum.weight > 0 ? 1 / sum.weight : 0;
     *loss = static_cast<T>(sum.loss * scale);
-    *factor = static_cast<T>(scale);
+    if (factor) *factor = static_cast<T>(scale);
   }
 };
 

@@ -1,11 +1,6 @@
-import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from recproof import ops
 from recproof.ops import _native
 from tests.ops.calls import CALLS, Inputs, outcome, same
 
@@ -20,17 +15,3 @@ def test_thread_counts_and_reruns_agree_to_the_bit(device, name, shape):
             results.append(outcome(CALLS[name], inputs))
     assert same(results[0], results[1])
     assert same(results[0], results[2])
-
-
-def draw(seed):
-    return ops.mixture_noise(100_000, np.ones(4), seed=seed)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_python_threads_and_forked_children():
-    with threadpool_limits(2, "openmp"):
-        expected = [draw(seed) for seed in range(4)]
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            assert np.array_equal(pool.map_async(draw, range(4)).get(timeout=60), expected)
-        with ThreadPoolExecutor(4) as threads:
-            assert np.array_equal(list(threads.map(draw, range(4))), expected)

@@ -18,16 +18,21 @@ from recproof.ops.noise import _mixture_noise, _mixture_noise_backward
 from recproof.ops.pairs import _pair_dots, _pair_spmm
 from recproof.ops.sampled_linear import _sampled_linear
 from recproof.ops.spmm import _spmm
+from recproof.ops.top_k import _top_k
 
 Rest = tuple[Any, ...]
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return space_for(arguments[0]).run(function, *arguments)
+    return space_for(arguments[0], arguments[0].device).run(function, *arguments)
 
 
 def _differentiate(function: Callable[..., Any], inputs: tuple[Any, ...], *rest: Any) -> Tensor:
-    return space_for(inputs[0]).differentiate(function, inputs, *rest)
+    return space_for(inputs[0], inputs[0].device).differentiate(function, inputs, *rest)
+
+
+def _tensor(narrowed: Any) -> Tensor:
+    return narrowed if isinstance(narrowed, Tensor) else torch.from_numpy(narrowed)
 
 
 class _Last(Function):
@@ -106,28 +111,34 @@ class _SampledLinear(Function):
         )
 
 
+def _pair_gradients(
+    ctx: Any, grad: Tensor, left: Tensor, right: Tensor, rows: Tensor, cols: Tensor
+) -> tuple[Tensor | None, Tensor | None]:
+    needs = ctx.needs_input_grad
+    return (
+        _differentiate(_pair_spmm, (grad, right), rows, cols, left.shape[0]) if needs[0] else None,
+        _differentiate(_pair_spmm, (grad, left), cols, rows, right.shape[0]) if needs[1] else None,
+    )
+
+
 class _PairDots(Function):
     @staticmethod
     def forward(ctx: Any, left: Tensor, right: Tensor, rest: Rest) -> Tensor:
-        ctx.save_for_backward(left, right, *rest)
-        return call(_pair_dots, left, right, *rest)
+        pairs = [_tensor(numbers) for numbers in rest]
+        ctx.save_for_backward(left, right, *pairs)
+        return call(_pair_dots, left, right, *pairs)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        left, right, rows, cols = ctx.saved_tensors
-        grad, needs = grad.contiguous(), ctx.needs_input_grad
-        return (
-            _differentiate(_pair_spmm, (grad, right), rows, cols, left.shape[0]) if needs[0] else None,
-            _differentiate(_pair_spmm, (grad, left), cols, rows, right.shape[0]) if needs[1] else None,
-            None,
-        )
+        return *_pair_gradients(ctx, grad.contiguous(), *ctx.saved_tensors), None
 
 
 class _PairSpmm(Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, dense: Tensor, rest: Rest) -> Tensor:
-        ctx.save_for_backward(values, dense, *rest[:2])
-        return call(_pair_spmm, values, dense, *rest)
+        pairs = [_tensor(numbers) for numbers in rest[:2]]
+        ctx.save_for_backward(values, dense, *pairs)
+        return call(_pair_spmm, values, dense, *pairs, rest[2])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -138,6 +149,24 @@ class _PairSpmm(Function):
             _differentiate(_pair_spmm, (values, grad), cols, rows, dense.shape[0]) if needs[1] else None,
             None,
         )
+
+
+class _TopK(Function):
+    @staticmethod
+    def forward(ctx: Any, users: Tensor, items: Tensor, rest: Rest) -> tuple[Tensor, Tensor]:
+        indices, scores = call(_top_k, users, items, *rest)
+        ctx.save_for_backward(users, items, indices, scores)
+        return indices, scores
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor, grad: Tensor) -> tuple[Tensor | None, ...]:
+        users, items, indices, scores = ctx.saved_tensors
+        if items.shape[0] == 0:
+            return torch.zeros_like(users), torch.zeros_like(items), None
+        # Padding and infinite scores pass nothing on, and factors that are not finite make only such scores.
+        grad, cols = grad.where(scores.isfinite(), 0).contiguous(), indices.clamp(min=0).int()
+        rows = torch.arange(users.shape[0], dtype=cols.dtype, device=cols.device)[:, None].expand_as(cols).contiguous()
+        return *_pair_gradients(ctx, grad, users.nan_to_num(0, 0, 0), items.nan_to_num(0, 0, 0), rows, cols), None
 
 
 class _MaskedLoss(Function):
@@ -160,8 +189,8 @@ class _MaskedLinearLoss(Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, rest: Rest) -> tuple[Tensor]:
         against = rest[2:]
-        loss, factor, slope = call(_masked_linear_loss, hidden, weight, bias, *rest)
-        ctx.save_for_backward(hidden, weight, bias, factor, slope, *against[:-2])
+        loss, factor, *slope = call(_masked_linear_loss, hidden, weight, bias, *rest)
+        ctx.save_for_backward(hidden, weight, bias, factor, slope[0] if slope else None, *against[:-2])
         ctx.numbers = against[-2:]
         return (loss,)
 
@@ -196,6 +225,7 @@ RULES: dict[str, type[Function]] = {
     "_sampled_linear": _SampledLinear,
     "_pair_dots": _PairDots,
     "_pair_spmm": _PairSpmm,
+    "_top_k": _TopK,
     "_masked_loss": _MaskedLoss,
     "_masked_linear_loss": _MaskedLinearLoss,
     "_combine_evidence": _CombineEvidence,

@@ -63,9 +63,12 @@ class Space:
         return np.asarray(value, dtype, "C")
 
     def narrow(self, numbers: Array) -> Array:
-        """int64 as int32. A number that does not fit becomes one that is out of range for any array."""
-        out = self.empty(numbers.shape, "int32")
-        _native.cpu.narrow(0, None, numbers, numbers.nbytes // 8, out)
+        """int64 as int32, where a number that does not fit is out of range for any array.
+
+        On the CPU the result is in NumPy even for a tensor: kernels take either, and a tensor is slower to make.
+        """
+        out = np.empty(numbers.shape, np.int32)
+        _native.cpu.narrow(0, None, numbers, out.size, out)
         return out
 
     def repeat(self, values: Array, counts: Array) -> Array:
@@ -171,7 +174,7 @@ def space_of(*arguments: Any) -> Space:
         return NUMPY
     import recproof.ops._torch as tensors  # three times as fast as `from ... import`
 
-    return tensors.space_for(first)
+    return tensors.space_for(first, device)
 
 
 def tensors_on(device: Any) -> Space:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.compiler import is_compiling
+from torch.jit import is_tracing
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from recproof.errors import InputError
@@ -13,6 +15,7 @@ from recproof.ops._space import OPERATORS, Array, Space, too_large
 
 _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_PLAIN = torch.Tensor, torch.nn.Parameter
 _CPU = torch.device("cpu")
 _spaces: dict[torch.device, "Tensors"] = {}
 _transposes = WeakTensorKeyDictionary()  # by the indices tensor, for as long as that lives
@@ -139,16 +142,12 @@ def _running(device: torch.device) -> Tensors:
     return _spaces[device]
 
 
-def space_for(tensor: torch.Tensor) -> Tensors:
+def space_for(tensor: torch.Tensor, device: torch.device) -> Tensors:
     """Unless something may be tracing, operators run directly, in half the dispatcher's time."""
-    if (
-        torch.compiler.is_compiling()
-        or (type(tensor) is not torch.Tensor and type(tensor) is not torch.nn.Parameter)
-        or torch._C._len_torch_dispatch_stack()  # no public call tells whether a dispatch mode is on
-        or torch.jit.is_tracing()
-    ):
-        return _Traced(tensor.device)
-    return _spaces.get(tensor.device) or _running(tensor.device)
+    # No public call tells whether a dispatch mode is on.
+    if is_compiling() or type(tensor) not in _PLAIN or torch._C._len_torch_dispatch_stack() or is_tracing():
+        return _Traced(device)
+    return _spaces.get(device) or _running(device)
 
 
 def _entry(space: Callable[[torch.device], Tensors], function: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from recproof.errors import RangeError
-from recproof.ops._space import NUMPY, Array, launch_on_cpu, tensors_on, whole_number
+from recproof.ops._space import NUMPY, Array, finite_number, is_tensor, launch_on_cpu, tensors_on, whole_number
 from recproof.ops.csr import Sparse, as_csr, pattern
 
 
@@ -27,9 +27,9 @@ def adam_factors(
     csr, runs = as_csr(ratings, space), NUMPY.integers(runs, "runs")
     if ((runs < 0) | (runs >= -(-csr.shape[0] // whole_number("batch", batch, 1)))).any():
         raise RangeError("a run of users is out of range")
-    start = space.floats(start.cpu(), "start", (sum(csr.shape), None), "float32")
+    start = space.floats(start.cpu() if is_tensor(start) else start, "start", (sum(csr.shape), None), "float32")
     state = torch.stack([start, *torch.zeros(2, *start.shape)])
-    model = *state, start.shape[1], rate, decay, *betas, epsilon
+    model = *state, start.shape[1], finite_number("rate", rate, 0), decay, *betas, epsilon
     rows = pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1])
     launch_on_cpu("adam_factors", rows, csr.sorted_values(space, "float32"), batch, runs, len(runs), model)
     return state

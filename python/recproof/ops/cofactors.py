@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from recproof.errors import InputError
 from recproof.ops._factors import factor_table
 from recproof.ops._graph import on_host
-from recproof.ops._space import NUMPY, launch_on_cpu, philox_key, whole_number
+from recproof.ops._space import NUMPY, finite_number, launch_on_cpu, philox_key, whole_number
 from recproof.ops.csr import Sparse, pattern
 
 
@@ -38,6 +38,7 @@ def fit_cofactors(
     """
     rated, linked = on_host("fit_cofactors", ratings), on_host("fit_cofactors", links)
     factors, epochs, key = whole_number("factors", factors), whole_number("epochs", epochs), philox_key(seed)
+    rate = finite_number("rate", rate, 0)
     if linked.shape[0] != rated.shape[0] or not factors:
         raise InputError("fit_cofactors needs a factor, and links with a row for each row of the ratings")
     rng = np.random.default_rng(seed)

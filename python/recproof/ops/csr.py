@@ -124,7 +124,7 @@ class CSR:
         if max(shape) >= 2**31:
             raise InputError(f"a sparse matrix may have up to 2**31 - 1 rows and columns, not {shape}")
         indptr = space.integers(indptr, "indptr", (shape[0] + 1,))
-        indices = space.integers(indices, "indices", (None,), "int32")
+        indices = space.convert(space.integers(indices, "indices", (None,), "int32"))
         values = space.floats(values, "the stored values", indices.shape)
         self.shape, self.offsets = shape, indptr
         if _descents(space, values, indptr, indices, shape[1]):
@@ -214,7 +214,8 @@ def row_count(indptr: Array, rows: Array | None) -> int:
 
 def pattern(indptr: Array, indices: Array, rows: Array | None, cols: int) -> tuple[Any, ...]:
     """The fields of the kernels' `Pattern`."""
-    return indptr, indices, rows, row_count(indptr, rows), indptr.shape[0] - 1, cols, indices.shape[0]
+    stored = indptr.shape[0] - 1
+    return indptr, indices, rows, stored if rows is None else rows.shape[0], stored, cols, indices.shape[0]
 
 
 def _descents(space: Space, values: Array, indptr: Array, indices: Array, cols: int) -> int:

@@ -27,26 +27,23 @@ def masked_linear_loss(
     csr, rows = as_csr(target, space), pick(space, rows)
     layer = checked_layer(space, hidden, weight, bias, (row_count(csr.offsets, rows), csr.shape[1]))
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(layer[0]))
-    with_slope = space.needs_gradient(layer[0])
-    loss = space.differentiate(_masked_linear_loss, layer, with_slope, is_mean(reduction), *against)[0]
+    outputs = 1 if not space.needs_gradient(*layer) else 3 if layer[0].requires_grad else 2
+    loss = space.differentiate(_masked_linear_loss, layer, outputs, is_mean(reduction), *against)[0]
     return loss if space.tensors else loss[()]
 
 
-@operator(f"({_LAYER}, bool with_slope, bool mean, {TARGET}) -> (Tensor loss, Tensor factor, Tensor hidden_slope)")
+@operator(f"({_LAYER}, int outputs, bool mean, {TARGET}) -> Tensor[]")
 def _masked_linear_loss(
-    space: Space, hidden: Array, weight: Array, bias: Array | None, with_slope: bool, mean: bool, *against: Any
-) -> tuple[Array, Array, Array]:
+    space: Space, hidden: Array, weight: Array, bias: Array | None, outputs: int, mean: bool, *against: Any
+) -> list[Array]:
+    """The first so many of: the loss, the factor that made its sum a mean, and that sum's slope in `hidden`."""
     dtype, (cols, width) = space.dtype_name(hidden), weight.shape
-    out = space.empty((), dtype), space.empty((), dtype)
-    slope = space.empty(hidden.shape if with_slope else (0,), dtype)
-    space.launch(
-        f"masked_linear_loss_{dtype}",
-        (hidden, weight, bias, width),
-        *kernel_target(against, cols),
-        (*out, mean),
-        slope if with_slope else None,
-    )
-    return *out, slope
+    loss = space.empty((), dtype)
+    factor = space.empty((), dtype) if outputs > 1 else None
+    slope = space.empty(hidden.shape, dtype) if outputs > 2 else None
+    layer = hidden, weight, bias, width
+    space.launch(f"masked_linear_loss_{dtype}", layer, *kernel_target(against, cols), (loss, factor, mean), slope)
+    return [loss, factor, slope][:outputs]
 
 
 @operator(f"({_LAYER}, Tensor scale, {TARGET}) -> (Tensor weight_grad, Tensor bias_grad)")

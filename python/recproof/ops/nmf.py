@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recproof.errors import InputError
 from recproof.ops._factors import checked_weights, factor_table
 from recproof.ops._graph import on_host
-from recproof.ops._space import NUMPY, launch_on_cpu, whole_number
+from recproof.ops._space import NUMPY, finite_number, launch_on_cpu, philox_key, whole_number
 from recproof.ops.csr import Sparse, pattern
 
 
@@ -25,7 +25,7 @@ def fit_nmf(
     csr = on_host("fit_nmf", matrix, weights)
     factors, epochs = whole_number("factors", factors, 1), whole_number("epochs", epochs)
     values = csr.sorted_values(NUMPY, "float32")
-    if values.min(initial=0) < 0 or not penalty >= 0:
+    if values.min(initial=0) < 0 or finite_number("penalty", penalty) < 0:
         raise InputError("NMF needs ratings and a penalty that are not negative")
     weights = None if weights is None else checked_weights(csr, weights)
 
@@ -42,7 +42,7 @@ def fit_nmf(
 
     tables, spare = ([factor_table(size, factors) for size in csr.shape] for _ in range(2))
     # Separate streams, so that more users leave the items' start unchanged.
-    for table, rng in zip(tables, np.random.default_rng(seed).spawn(2), strict=True):
+    for table, rng in zip(tables, np.random.default_rng(philox_key(seed) % 2**64).spawn(2), strict=True):
         rng.random(dtype=np.float32, out=table)
         table[:, factors:] = 0
     for _ in range(epochs):

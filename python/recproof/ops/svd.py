@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recproof.errors import InputError
 from recproof.ops._factors import checked_weights, factor_table
 from recproof.ops._graph import on_host
-from recproof.ops._space import NUMPY, launch_on_cpu, philox_key, whole_number
+from recproof.ops._space import NUMPY, finite_number, launch_on_cpu, philox_key, whole_number
 from recproof.ops.csr import Sparse, pattern
 
 _MOST_KEPT = 1 << 21  # Random numbers in a table that is remembered.
@@ -41,6 +41,7 @@ def fit_svd(
     """
     csr = on_host("fit_svd", matrix, weights)
     factors, epochs, key = whole_number("factors", factors), whole_number("epochs", epochs), philox_key(seed)
+    rate, penalty = finite_number("rate", rate, 0), finite_number("penalty", penalty, 0)
     values = csr.sorted_values(NUMPY, "float32")
     if weights is None:
         total, mass = values.sum(dtype=float), len(values)

@@ -15,12 +15,7 @@ def top_k(user_factors: Array, item_factors: Array, k: int, *, exclude: Sparse |
     space = space_of(user_factors, item_factors, exclude)
     users, items = checked_factors(space, user_factors, item_factors)
     barred = checked_exclude(space, exclude, (users.shape[0], items.shape[0]))
-    indices, scores = space.run(_top_k, users, items, whole_number("k", k), *barred)
-    if space.needs_gradient(users, items) and items.shape[0]:
-        chosen = items[indices].where(indices[:, :, None] >= 0, 0)
-        products = (users[:, None] * chosen).sum(2).where(scores.isfinite(), 0)
-        scores = scores + (products - products.detach())
-    return indices, scores
+    return space.differentiate(_top_k, (users, items), whole_number("k", k), *barred)
 
 
 def top_k_scores(scores: Array, k: int, *, exclude: Sparse | None = None) -> tuple[Array, Array]:
