@@ -6,7 +6,7 @@ BIN := .venv/bin
 NATIVE := $(shell find csrc tests/emulator -type f)
 CXX_SOURCES := $(filter-out %.txt,$(NATIVE))
 
-.PHONY: setup demo test test-full lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
+.PHONY: setup demo test test-full sanitize lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
 
 setup: .venv/installed
 
@@ -28,6 +28,20 @@ test: setup
 
 test-full: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto -m ''
+
+# A selection for pytest. Compilation, memory use and other processes tell the sanitizers nothing more.
+TESTS ?= tests/ops $(addprefix --ignore=tests/ops/test_,torch.py memory.py native.py interrupts.py concurrency.py)
+# Python is not built with the sanitizer, which must then be loaded first, and needs libstdc++ to follow exceptions.
+SANITIZED = LD_PRELOAD="$(foreach library,libasan.so libstdc++.so,$(shell $(CXX) -print-file-name=$(library)))" \
+	ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1:redzone=64:malloc_context_size=4 \
+	UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+
+sanitize: setup
+	PATH="$(abspath $(BIN)):$$PATH" cmake -S . -B build/sanitize -G Ninja --log-level=WARNING \
+		-DRECPROOF_SANITIZE=ON -DRECPROOF_EMULATOR=ON -DRECPROOF_CUDA=OFF \
+		-DPython_EXECUTABLE=$(abspath $(BIN))/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
+	PATH="$(abspath $(BIN)):$$PATH" cmake --build build/sanitize
+	OMP_NUM_THREADS=1 $(SANITIZED) $(BIN)/python -m pytest --quiet -p tests.sanitized --capture=sys --exitfirst $(TESTS)
 
 lint: setup
 	$(BIN)/ruff check
