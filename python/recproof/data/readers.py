@@ -144,6 +144,7 @@ def _explain(message: str) -> str:
         "Invalid unicode": NOT_TEXT,
         "unterminated quote": "a quote is left open, or text follows a closing one",
         "Expected Number of Columns": TOO_MANY_CELLS,
+        "Maximum line size": "it is longer than 2 MB (is a quote left open?)",
         "bad_alloc": NO_MEMORY,
     }
     cause = next((cause for sign, cause in causes.items() if sign in message), message.splitlines()[0])
