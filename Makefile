@@ -1,12 +1,13 @@
 PYTHON ?= python3
 # CMake definitions for the development build, such as CMAKE_DEFINES=RECPROOF_CUDA=OFF.
 CMAKE_DEFINES ?=
+CHROMIUM ?= chromium
 
 BIN := .venv/bin
 NATIVE := $(shell find csrc tests/emulator -type f)
 CXX_SOURCES := $(filter-out %.txt,$(NATIVE))
 
-.PHONY: setup demo test test-full sanitize lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
+.PHONY: setup demo picture test test-full sanitize lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
 
 setup: .venv/installed
 
@@ -22,6 +23,10 @@ $(BIN)/python:
 
 demo: setup
 	$(BIN)/recproof audit demo --jobs 2 --out out/demo --force
+
+# The README's picture: the top of the demo's report.
+picture: demo
+	$(CHROMIUM) --headless --hide-scrollbars --window-size=1040,1040 --screenshot=docs/report.png out/demo/report.html
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto

@@ -7,7 +7,7 @@ import pandas as pd
 
 from recproof.experiments.ladder import rung_counts
 from recproof.experiments.results import Result
-from recproof.report.audit_cost import PRICES, cheapest_campaigns, defense_worth, overall
+from recproof.report.audit_cost import LEFT, PRICES, cheapest_campaigns, defense_worth, overall
 from recproof.report.audit_summary import NOTICEABLE, caught, finding, percent, plural, strongest, victims
 
 
@@ -103,7 +103,7 @@ def _cost(row: Any, counts: list[int]) -> str:
     elif row["fewest"] < row["most"]:
         spread = f"{row['fewest']:,.0f} to {row['most']:,.0f} over {row['seeds']} seeds"
     else:
-        spread = f"in all {row['seeds']} seeds" if row["seeds"] > 1 else "in a single trial"
+        spread = "in every seed" if row["seeds"] > 1 else "in a single trial"
     return f"{plural(int(row['fakes']), 'account')}{_or_fewer(row, counts)} of the {row['attack']} attack ({spread})"
 
 
@@ -115,7 +115,7 @@ def _caught(result: Result, worth: pd.DataFrame) -> Answer | None:
         return Answer(question, "It depends on the detector", found) if found else None
     summary, worst = result.summary(), strongest(worth)
     alike = (judges["model"] == worst["model"]) & (judges["intent"] == worst["intent"])
-    judge = _best(judges[alike])
+    judge = _best(judges[alike], worst["harm"])
     rows = summary[(summary[["model", "intent", "defense"]] == judge[["model", "intent", "defense"]]).all(axis=1)]
     main = rows[rows["attack"] == worst["attack"]]
     shares = [f"{percent(row.caught)} at {row.fakes:,}" for row in main.itertuples()]
@@ -131,7 +131,7 @@ def _caught(result: Result, worth: pd.DataFrame) -> Answer | None:
     if hidden["caught"] < min(large, 0.9):
         details.append(f"Hardest to see is {hidden['attack']}: {percent(hidden['caught'])} at {hidden['fakes']:,}.")
     most, clean = rows["flagged"].max(), judge["clean_flagged"]
-    wronged = f"up to {percent(most)} of the real users, and {percent(clean)} when there is no attack"
+    wronged = f"up to {most:.2%} of the real users, and {clean:.2%} when there is no attack"
     details.append(f"It flags {wronged if most or clean else 'no real user'}.")
     if min(small, large) >= 0.5:
         short = "Yes" if min(small, large, hidden["caught"]) >= 0.9 else "Mostly"
@@ -144,37 +144,45 @@ def _costly(row: Any) -> bool:
     return any(row.get(f"{name}_change", 0) / bound > 1 for name, (_, bound) in PRICES.items())
 
 
-def _best(defenses: pd.DataFrame) -> Any:
-    """The one with the least harm in its worst case. A costly one must halve the harm that a cheap one leaves."""
-    rows = (row for _, row in defenses.iterrows())
-    return min(rows, key=lambda row: max(row["harm"], NOTICEABLE) * (1 + _costly(row)))
+def _best(defenses: pd.DataFrame, undefended: float) -> Any:
+    """The one with the least harm in its worst case, down to what is enough. A costly one must do twice as well."""
+    rows, enough = (row for _, row in defenses.iterrows()), max(LEFT * undefended, NOTICEABLE)
+    return min(rows, key=lambda row: (max(row["harm"], enough) * (1 + _costly(row)), row["harm"]))
 
 
 def _which_defense(result: Result, worth: pd.DataFrame) -> Answer | None:
     shorts, details = [], []
     for _, rows in worth.sort_values("harm", ascending=False, kind="stable").groupby(["model", "intent"], sort=False):
         undefended = rows["defense"] == "none"
-        if undefended.all() or not undefended.any():
-            continue
-        bare, best = rows[undefended].iloc[0], _best(rows[~undefended])
-        if bare["harm"] < NOTICEABLE:
-            shorts.append("None, against these attacks")
-            details.append(f"No attack moved the targets on {bare['model']}.")
-            continue
-        removed, name = 1 - best["harm"] / bare["harm"], best["defense"]
-        if removed >= 0.5:
-            shorts.append(f'Use "{name}"{", at a price" * _costly(best)}')
-        else:
-            shorts.append(f'"{name}" helps only a little' if removed >= 0.1 else "None of those tried")
-        left = f"{best['attack']} with {plural(best['fakes'], 'fake')} takes it {_move(best)}"
-        details.append(
-            f"On {bare['model']}, the worst attack takes a target {_move(bare)} of real users' lists. Behind {name},"
-            f" {left if best['harm'] >= NOTICEABLE else 'no attack moves it'}{_slipped(result, best)}."
-        )
-        prices = [(title, best.get(f"{key}_change")) for key, (title, _) in PRICES.items()]
-        if changes := [f"{title} by {change:+z.1%}" for title, change in prices if pd.notna(change)]:
-            details.append(f"With no attack, it changes {_listed(changes)}.")
+        if undefended.any() and not undefended.all():
+            bare = rows[undefended].iloc[0]
+            short, paragraphs = _advice(result, bare, _best(rows[~undefended], bare["harm"]))
+            shorts.append(short)
+            details += paragraphs
     return Answer("Which defense, and at what cost?", shorts[0], details) if shorts else None
+
+
+def _advice(result: Result, bare: Any, best: Any) -> tuple[str, list[str]]:
+    """For one model, from its worst case without a defense and behind the best."""
+    if bare["harm"] < NOTICEABLE:
+        return "None, against these attacks", [f"No attack moved the targets on {bare['model']}."]
+    name, removed = best["defense"], 1 - best["harm"] / bare["harm"]
+    if removed >= 0.5:
+        short = f'Use "{name}"' + ", at a price" * _costly(best)
+    elif removed >= LEFT or 2 * best["stopped"] >= best["worked"] > 0:
+        short = f'"{name}" helps, with gaps'
+    else:
+        short = "None of those tried"
+    left = f"{best['attack']} with {plural(best['fakes'], 'fake')} takes it {_move(best)}"
+    if best["harm"] < NOTICEABLE:
+        left = f"no attack with up to {plural(result.table['fakes'].max(), 'fake')} moves it"
+    effect = f"On {bare['model']}, the worst attack takes a target {_move(bare)} of real users' lists."
+    effect += f" Behind {name}, {left}{_slipped(result, best)}."
+    if best["harm"] >= NOTICEABLE and best["worked"] > 1:
+        effect += f" It stops {best['stopped']:.0f} of the {best['worked']:.0f} campaigns that worked."
+    prices = [(title, best.get(f"{key}_change")) for key, (title, _) in PRICES.items()]
+    changes = [f"{title} by {change:+z.1%}" for title, change in prices if pd.notna(change)]
+    return short, [effect, f"With no attack, it changes {_listed(changes)}."] if changes else [effect]
 
 
 def _slipped(result: Result, defense: Any) -> str:

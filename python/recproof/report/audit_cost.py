@@ -12,6 +12,8 @@ from recproof.experiments.results import Result, summarize
 from recproof.report.audit_summary import strongest, victims
 from recproof.report.tables import MISSING, Column
 
+WORKS, LEFT = 0.05, 0.1  # A campaign works from this lift up, and is stopped if at most this share of it is left.
+
 # What a defense may change on clean data, by name: its title, and the relative change beyond which it is costly.
 PRICES = {
     "rmse": ("RMSE", 0.01),
@@ -70,11 +72,19 @@ def cheapest_campaigns(result: Result, defense: str) -> pd.DataFrame:
 def defense_worth(result: Result) -> pd.DataFrame:
     """For each model, intent and defense: its worst row of the summary, with `harm`, and its price on clean data.
 
+    `worked` counts the attacks and sizes that work without a defense, and `stopped` those of them that this one stops.
     A price, such as `ndcg_change`, is the paired difference from no defense, relative to the undefended mean.
     """
     table, summary, by = result.table, result.summary(), ["model", "intent", "defense"]
     worst = pd.DataFrame([strongest(part) for _, part in summary.groupby(by, sort=False)])
     worst["harm"] = harm(worst)
+    harms = summary.assign(harm=harm(summary))
+    worked = harms[(harms["defense"] == "none") & (harms["harm"] >= WORKS)]
+    both = harms.merge(
+        worked[["model", "attack", "size", "harm"]], on=["model", "attack", "size"], suffixes=("", "_none")
+    )
+    stopped = both.assign(stopped=both["harm"] <= LEFT * both["harm_none"]).groupby(by)["stopped"]
+    worst = worst.join(stopped.agg(stopped="sum", worked="size"), on=by)
     names = [name for name in PRICES if f"clean_{name}" in table and "none" in set(table["defense"])]
     clean = table.drop_duplicates([*by, "seed"])
     pairs = clean.merge(clean.query("defense == 'none'"), "left", ["model", "intent", "seed"], suffixes=("", "_none"))
