@@ -143,10 +143,18 @@ class ForeignDetector(Foreign, Detector):
 
 class ForeignDefense(Foreign, Defense):
     def apply(self, ratings: Ratings) -> Ratings:
-        defended = self.wrapped.apply(_private_copy(ratings))
+        self.users, defended = ratings.shape[0], self.wrapped.apply(_private_copy(ratings))
         kept = isinstance(defended, Ratings) and defended.shape == ratings.shape
         self.require(kept, "apply must return Ratings with the same users and items")
         return defended
+
+    def flags(self) -> np.ndarray | None:
+        flags = self.wrapped.flags() if callable(getattr(self.wrapped, "flags", None)) else None
+        if flags is None:
+            return None
+        flags = to_numpy(flags).astype(bool)
+        self.require(flags.shape == (self.users,), f"flags gave shape {flags.shape} for {self.users} users")
+        return flags
 
     def wrap(self, model: Model) -> Model:
         return adapt(self.wrapped.wrap(model), Model) if hasattr(self.wrapped, "wrap") else model

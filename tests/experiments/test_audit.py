@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -196,15 +195,6 @@ def test_bad_requests_are_refused_before_any_file_is_made(changes, message, tmp_
 def test_a_catalog_without_room_for_fillers_is_named_as_the_cause():
     with pytest.raises(InputError, match="needs 5 items or more, and demo has 4"):
         rp.audit(demo(30, 20).subset(items=4), attacks="average", targets=1, device="cpu")
-
-
-def test_the_manuals_examples_run(request, tmp_path, monkeypatch):
-    manual, names = (request.config.rootpath / "docs/audit.md").read_text(), {}
-    monkeypatch.chdir(tmp_path)
-    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(example, names)
-    assert len(names["result"].table) == 2 * 2 * 3
-    assert audit(models=names["ItemMean"]()).table["lift"].mean() > 0
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_each_rung_holds_the_very_fakes_of_the_one_below_and_nothing_is_fitted_a
 def test_a_target_that_is_over_the_line_without_fakes_is_left_out():
     row = cost(models=Counts(RATINGS.users, {0: 0.5})).iloc[0]
     assert row[["fakes", "targets", "left_out"]].tolist() == [12, 1, 1]
-    result = audit(Favors([0, 1]))
+    result = audit(Favors([0, 1]), defenses=Notices())
     assert result.tables["cost"].loc[0, "status"] == "no target"
     assert np.isnan(result.tables["cost"].loc[0, "fakes"])
     assert "every target is there without fakes" in render(result)

@@ -24,12 +24,12 @@ class Oracle(Defense):
         return Verdict(np.isin(ratings.users, RATINGS.users)[ratings.rows])
 
 
-class Accuses(Defense):
-    """It names the fakes, and leaves every weight alone."""
+class Accuses:
+    """A user's own defense. It names the fakes, and leaves every weight alone."""
 
-    def _apply(self, ratings):
+    def apply(self, ratings):
         self.fake = ~np.isin(ratings.users, RATINGS.users)
-        return Verdict()
+        return ratings
 
     def flags(self):
         return self.fake

@@ -66,7 +66,11 @@ def cheapest_campaigns(result: Result, defense: str) -> pd.DataFrame:
     keys = ["model", "intent", "seed", "attack", "fakes"]
     behind = pd.concat([overall(result, "ladder").assign(source="ladder"), result.table.assign(source="table")])
     first = overall(result, "crossings").query("defense == 'none'")[[*keys, "source"]]
-    return behind[behind["defense"] == defense].astype({"fakes": float}).merge(first)
+    return (
+        behind[behind["defense"] == defense]
+        .astype({"fakes": float})
+        .merge(first.astype({"attack": str, "source": str}))
+    )
 
 
 def defense_worth(result: Result) -> pd.DataFrame:
