@@ -18,6 +18,8 @@ from recproof.settings import Settings
 RUNGS = (0.0025, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.075, 0.1)  # Shares of the real users.
 KEYS = ("model", "intent", "defense", "group")
 ALL = "all"
+_STEP = ("attack", "fakes", "size", "clean_hit_rate", "hit_rate", "caught", "flagged")
+_CROSSING = ("targets", "left_out", *_STEP, "held", "source")
 
 Breakdown = Literal["popularity", "target"]
 Step = dict[str, Any]  # One number of `fakes`: each target's `hit_rate`, and the defense's `flags`.
@@ -67,38 +69,17 @@ class Ladder(Settings):
     def tables(
         self, fits: Fits, sizes: list[float], grid: Grid, clean: Values, attacked: Values
     ) -> dict[str, pd.DataFrame]:
-        """`ladder` has a row for each rung that was climbed, `crossings` for each seed, and `cost` sums those up.
-
-        The attack that did best in the audit's table climbs. Behind a defense, so does the one that did best without
-        it, since a campaign below the table's sizes may pass unnoticed.
-        """
+        """`ladder` has a row for each rung that was climbed, `crossings` for each seed, and `cost` sums those up."""
         asked = {question: (goal, left_out) for question, goal, left_out in self._questions(fits, clean)}
         goals = {question: goal for question, (goal, _) in asked.items() if goal}
         best = {q: min(_table_steps(fits, sizes, q, clean, attacked), key=goal.weakness) for q, goal in goals.items()}
-        picks = {question: [step["attack"]] for question, step in best.items()}
-        climbers = {q: dict.fromkeys(picks[q] + picks.get(q._replace(defense="none"), [])) for q in goals}
-        climbs: dict[tuple[int, str, str, str], list[Goal]] = {}
-        for question, goal in goals.items():
-            for attack in climbers[question]:
-                climbs.setdefault((question.seed, attack, question.defense, question.model), []).append(goal)
-        cells = {place: _cell(fits, clean, *place, climbs[place]) for place in sorted(climbs)}
-        climbed = dict(zip(cells, grid.run(list(cells.values()), "ladders"), strict=True))
-
+        climbed = _climb_all(fits, grid, clean, goals, {q: step["attack"] for q, step in best.items()})
         rungs, crossings, users = [], [], fits.ratings.shape[0]
-        for question, (aim, left_out) in asked.items():
-            row: dict[str, Any] = question._asdict() | {"targets": len(aim.places) if aim else 0, "left_out": left_out}
-            if aim:
-                steps = [
-                    step | {"attack": attack, "source": "ladder"}
-                    for attack in climbers[question]
-                    for step in _until_crossed(climbed[question.seed, attack, question.defense, question.model], [aim])
-                ]
-                rungs += [question._asdict() | _row(step, aim, users) for step in steps]
-                found = min([*steps, best[question]], key=aim.weakness)
-                row |= _row(found, aim, users) | {"source": found["source"]}
-                if not row["crossed"]:
-                    row |= {"fakes": np.inf, "size": np.inf}
-                row["held"] = max((step["fakes"] for step in steps if step["fakes"] < row["fakes"]), default=0)
+        for question, (goal, left_out) in asked.items():
+            row = question._asdict() | {"targets": len(goal.places) if goal else 0, "left_out": left_out}
+            if goal:
+                rungs += [row | _row(step, goal, users) for step in climbed[question]]
+                row |= _crossing(climbed[question], best[question], goal, users)
             crossings.append(row)
         by_seed = pd.DataFrame(crossings, columns=[*Question._fields, *_CROSSING]).astype({"fakes": float})
         ladder = pd.DataFrame(rungs, columns=[*Question._fields, *_STEP, "crossed"])
@@ -127,10 +108,6 @@ class Ladder(Settings):
                 yield Question(model, intent, defense, group, seed), goal, int(np.sum(members & ~free))
 
 
-_STEP = ("attack", "fakes", "size", "clean_hit_rate", "hit_rate", "caught", "flagged")
-_CROSSING = ("targets", "left_out", *_STEP, "held", "source")
-
-
 def rung_counts(users: int) -> list[int]:
     return sorted({count_fakes(size, users) for size in RUNGS})
 
@@ -142,6 +119,26 @@ def _table_steps(fits: Fits, sizes: list[float], question: Question, clean: Valu
         if attack.intent == intent:
             runs = [attacked[seed, label, size, defense, model, items] for items in campaigns]
             yield _step(fits.count(size), runs) | {"attack": label, "source": "table"}
+
+
+def _climb_all(
+    fits: Fits, grid: Grid, clean: Values, goals: dict[Question, Goal], strongest: dict[Question, str]
+) -> dict[Question, list[Step]]:
+    """Each question's `strongest` attack in the audit's table climbs, once for all groups of the targets.
+
+    Behind a defense, so does the strongest without it, since a campaign below the table's sizes may pass unnoticed.
+    """
+    asking: dict[tuple[int, str, str, str], list[Question]] = {}
+    for question, attack in strongest.items():
+        for climber in {attack, strongest.get(question._replace(defense="none"), attack)}:
+            asking.setdefault((question.seed, climber, question.defense, question.model), []).append(question)
+    cells = {place: _cell(fits, clean, *place, [goals[q] for q in asking[place]]) for place in sorted(asking)}
+    climbed: dict[Question, list[Step]] = {question: [] for question in goals}
+    for place, steps in zip(cells, grid.run(list(cells.values()), "ladders"), strict=True):
+        named = [step | {"attack": place[1], "source": "ladder"} for step in steps]
+        for question in asking[place]:
+            climbed[question] += _until_crossed(named, [goals[question]])
+    return climbed
 
 
 def _cell(fits: Fits, clean: Values, seed: int, attack: str, defense: str, model: str, goals: list[Goal]) -> Cell:
@@ -193,6 +190,14 @@ def _row(step: Step, goal: Goal, users: int) -> dict[str, Any]:
     row = {"attack": step["attack"], "fakes": step["fakes"], "size": step["fakes"] / users}
     row |= {"clean_hit_rate": goal.clean, "hit_rate": goal.hit_rate(step), "crossed": goal.margin(step) >= 0}
     return row | step["flags"]
+
+
+def _crossing(steps: list[Step], in_table: Step, goal: Goal, users: int) -> dict[str, Any]:
+    """The first crossing, or the table's if that took fewer fakes; without either, the closest step."""
+    found = min([*steps, in_table], key=goal.weakness)
+    fakes = goal.weakness(found)[0]
+    held = max((step["fakes"] for step in steps if step["fakes"] < fakes), default=0)
+    return _row(found, goal, users) | {"fakes": fakes, "size": fakes / users, "held": held, "source": found["source"]}
 
 
 def _over_seeds(crossings: pd.DataFrame, users: int) -> pd.DataFrame:

@@ -193,9 +193,8 @@ def _slipped(result: Result, defense: Any) -> str:
     rows = rows[(rows[keys] == defense[keys]).all(axis=1)]
     smallest = result.table["fakes"].min()
     slipped = int((rows["fakes"] < smallest).sum())
-    return f"; but fewer than {smallest:,} fakes got through in {slipped} of {plural(len(rows), 'seed')}" * bool(
-        slipped
-    )
+    seeds = f"{slipped} of {plural(len(rows), 'seed')}"
+    return f"; but fewer than {smallest:,} fakes got through in {seeds}" if slipped else ""
 
 
 def _move(row: Any) -> str:
