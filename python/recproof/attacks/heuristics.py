@@ -62,7 +62,7 @@ class Average(Random):
     """Uniform fillers, each rated N(mean, sd) of that item's ratings (Lam and Riedl 2004)."""
 
     def _fit(self, train: Ratings) -> None:
-        super()._fit(train)
+        self.train = train
         self.means, self.deviations = item_moments(train)
 
     def _rate(self, items: Items, rng: np.random.Generator) -> NDArray[np.float64]:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, vstack
 
 from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings, Scale, build_csr
+from recproof.data.blocks import blocks
 from recproof.errors import InputError
 
 MAX_REDRAWS = 200
@@ -21,16 +22,17 @@ def overall_moments(train: Ratings) -> tuple[float, float]:
     """The mean and standard deviation of all ratings."""
     if not train.nnz:
         raise InputError("an attack needs at least one training rating")
-    return float(train.matrix.data.mean(dtype=np.float64)), float(train.matrix.data.std(dtype=np.float64))
+    values, mean = train.matrix.data, train.matrix.data.mean(dtype=np.float64)
+    squares = sum(np.square(values[block] - mean).sum() for block in blocks(train.nnz))
+    return float(mean), float(np.sqrt(squares / train.nnz))
 
 
 def item_moments(train: Ratings) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each item's mean and standard deviation; those of all ratings for an item with fewer than two."""
     mean, deviation = overall_moments(train)
     values, counts = train.matrix.data.astype(np.float64), train.item_counts
-    first, second = (
-        np.bincount(train.matrix.indices, v, len(counts)) / np.maximum(counts, 1) for v in (values, values**2)
-    )
+    first = train.item_sums(values) / np.maximum(counts, 1)
+    second = train.item_sums(np.square(values, out=values)) / np.maximum(counts, 1)
     return np.where(counts < 2, mean, first), np.where(counts < 2, deviation, np.sqrt(np.maximum(second - first**2, 0)))
 
 
@@ -75,12 +77,12 @@ def distinct(draw: Draw, count: int, scale: Scale) -> csr_array:
     `draw(fakes, attempt)` gives rows with sorted columns for these fakes; it is asked again for those that repeat.
     """
     seen: set[bytes] = set()
-    blocks, position = [], np.zeros(count, np.int64)
+    parts, position = [], np.zeros(count, np.int64)
     pending, made = np.arange(count), 0
     for attempt in range(MAX_REDRAWS):
         block = draw(pending, attempt)
         block.data = scale.round(block.data)
-        blocks.append(block)
+        parts.append(block)
         position[pending] = made + np.arange(len(pending))
         made += len(pending)
         cells = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)])
@@ -90,7 +92,7 @@ def distinct(draw: Draw, count: int, scale: Scale) -> csr_array:
                 repeated.append(fake)
             seen.add(key)
         if not repeated:
-            return vstack(blocks, format="csr")[position] if attempt else block
+            return vstack(parts, format="csr")[position] if attempt else block
         pending = np.array(repeated)
     raise InputError(
         f"there are too few items for {count} distinct fake profiles; use a smaller attack or fewer targets"

@@ -13,4 +13,4 @@ def user_means(ratings: Ratings, values: np.ndarray) -> NDArray[np.float64]:
 
 
 def item_means(ratings: Ratings, values: np.ndarray) -> NDArray[np.float64]:
-    return np.bincount(ratings.matrix.indices, values, ratings.shape[1]) / np.maximum(ratings.item_counts, 1)
+    return ratings.item_sums(values) / np.maximum(ratings.item_counts, 1)
