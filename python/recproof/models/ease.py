@@ -18,11 +18,11 @@ PANEL = 256
 
 def row_products(x: sp.csr_array) -> np.ndarray:
     """The upper triangle of X X^T; what lies below it is not to be read."""
-    count = x.shape[0]
-    gram = np.zeros((count, count), np.float32)
-    for start in range(0, count, PANEL):
+    cells, rows = ops.CSR(x), np.arange(x.shape[0])
+    gram = np.zeros((len(rows), len(rows)), np.float32)
+    for start in range(0, len(rows), PANEL):
         stop = start + PANEL
-        gram[:stop, start:stop] = ops.spmm(x[:stop], x[start:stop].T.toarray(order="C"))
+        gram[:stop, start:stop] = ops.spmm(cells, x[start:stop].toarray(order="F").T, rows=rows[:stop])
     return gram
 
 
