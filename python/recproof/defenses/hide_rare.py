@@ -46,5 +46,13 @@ class _Hiding(Model):
     def score(self, users: ArrayLike, *, standard: bool = False) -> np.ndarray:
         return np.where(self.hidden, -np.inf, to_numpy(self.model.score(users, standard=standard)))
 
+    def factors(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """One more factor sinks the hidden items."""
+        if (factors := self.model.factors()) is None:
+            return None
+        users, items = map(to_numpy, factors)
+        sunk = np.where(self.hidden, -np.inf, 0).astype(items.dtype)
+        return np.column_stack([users, np.ones(len(users), users.dtype)]), np.column_stack([items, sunk])
+
     def predict(self, users: ArrayLike, items: ArrayLike) -> np.ndarray:
         return self.model.predict(users, items)
