@@ -7,6 +7,7 @@ import numpy as np
 
 from recproof import ops
 from recproof.data import Ratings
+from recproof.data.blocks import blocks
 from recproof.defenses.denoiser import Denoiser, Opinion
 from recproof.defenses.factors import Factors, serial_blas
 from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, Batch, Explanation, NoiseModel
@@ -79,21 +80,28 @@ class Confidence(Denoiser):
         sampled = shuffled[: np.searchsorted(np.cumsum(ratings.user_counts[shuffled]), _SAMPLE_SPAN) + 1]
         sample = ratings.entries(sampled)[0]
 
-        denoised, stray, careless = given, np.zeros_like(given), np.zeros_like(given)
+        # Each round overwrites these in blocks: on large data, fresh arrays would cost more than the arithmetic.
+        denoised, weights, (stray, careless) = given.copy(), trust.copy(), np.zeros((2, len(given)), np.float32)
+        causes = Explanation(*np.empty((len(Explanation._fields), len(given)), np.float32))
         factors.sweep(given, trust)
         factors.learn_noise()  # From the given ratings alone: the denoised ones would flatter the model that made them.
         for size in [_SAMPLE] * (self.rounds - 1) + [_LAST_SAMPLE]:
-            factors.sweep(denoised, trust * np.maximum(1 - stray - careless, 1e-3))
-            predicted, variance = factors.left_out()
-            signal = (predicted - factors.mean) / np.sqrt(1 + variance)
+            factors.sweep(denoised, weights)
+            signal, variance = factors.left_out()
+            for part in blocks(len(given)):
+                signal[part] = (signal[part] - factors.mean) / np.sqrt(1 + variance[part])
             batch = Batch(level[sample], signal[sample], affinity[sample], ratings.user_counts[sampled])
             model.fit(batch, trust[sample] * (1 - careless[sample]), max(1, len(sample) // size))
-            causes = _explain(model, Batch(level, signal, affinity, counts))
+            _explain(model, Batch(level, signal, affinity, counts), causes)
             attentive = causes.clean + causes.changed + causes.stray
             odds, careless_share = _careless_odds(attentive * levels, counts)
-            careless, share = odds / (1 + odds), 1 / (attentive * (1 + odds))
-            changed, stray = causes.changed * share, causes.stray * share
-            denoised = given + changed * (causes.original - given) + (stray + careless) * (causes.expected - given)
+            for part in blocks(len(given)):
+                here, seen = Explanation(*(values[part] for values in causes)), given[part]
+                share = 1 / (attentive[part] * (1 + odds[part]))
+                careless[part], stray[part] = odds[part] / (1 + odds[part]), here.stray * share
+                corrected = seen + here.changed * share * (here.original - seen)
+                denoised[part] = corrected + (stray[part] + careless[part]) * (here.expected - seen)
+                weights[part] = trust[part] * np.maximum(1 - stray[part] - careless[part], 1e-3)
 
         found = [*model.rates, stray.mean(), careless_share]
         self.rates = {name: float(rate) for name, rate in zip([*CHANGES, "stray", "careless"], found, strict=True)}
@@ -114,24 +122,23 @@ def _quantile_bins(affinity: np.ndarray) -> np.ndarray:
     return bins
 
 
-def _explain(model: NoiseModel, batch: Batch) -> Explanation:
-    """`model.explain`, a block of users at a time."""
+def _explain(model: NoiseModel, batch: Batch, out: Explanation) -> None:
+    """`model.explain` into `out`, a block of users at a time."""
     offsets = np.concatenate([[0], np.cumsum(batch.counts)])
     edges = np.unique([*np.searchsorted(offsets, np.arange(0, offsets[-1], _BLOCK)), len(batch.counts)])
-    whole = np.empty((len(Explanation._fields), offsets[-1]), np.float32)
     for first, last in pairwise(edges):
         block = slice(offsets[first], offsets[last])
         part = Batch(batch.level[block], batch.signal[block], batch.affinity[block], batch.counts[first:last])
-        whole[:, block] = model.explain(part)
-    return Explanation(*whole)
+        for whole, values in zip(out, model.explain(part), strict=True):
+            whole[block] = values
 
 
 def _careless_odds(advantage: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
     """The odds that each rating's author draws levels uniformly, and the share of such users, by EM.
 
-    `advantage` is how many times likelier each rating is from an attentive user.
+    `advantage` is how many times likelier each rating is from an attentive user. It is overwritten.
     """
-    against = np.add.reduceat(np.log(advantage), np.cumsum(counts) - counts)
+    against = np.add.reduceat(np.log(advantage, out=advantage), np.cumsum(counts) - counts)
     ratio, share = np.exp(np.clip(-against, -30, 30), dtype=np.float64), 0.01
     for _ in range(30):
         odds = ratio * share / (1 - share)

@@ -5,6 +5,7 @@ from threadpoolctl import ThreadpoolController
 
 from recproof import ops
 from recproof.data import Ratings
+from recproof.data.blocks import blocks
 
 _BIAS_VARIANCE, _FACTOR_VARIANCE, _NOISE_VARIANCE = 0.15, 0.1, 0.7  # Where learning them starts.
 _LEAST_NOISE = 0.1
@@ -119,9 +120,14 @@ class Factors:
             pair = side.covariance[:, first, second] * twice, inputs[:, first] * inputs[:, second]
             by_user, by_item = pair if side is self.users else pair[::-1]
             own = ops.sampled_linear(by_user, by_item, None, self.cells)
-            variance += own / np.maximum(1 - own * self.precision, 0.01)
-        errors = (self.values - self.fitted()) * (1 + variance * self.precision)
-        return self.values - errors, variance / self.noise
+            for part in blocks(len(own)):
+                variance[part] += own[part] / np.maximum(1 - own[part] * self.precision[part], 0.01)
+        predicted = self.fitted()
+        for part in blocks(len(predicted)):
+            errors = (self.values[part] - predicted[part]) * (1 + variance[part] * self.precision[part])
+            predicted[part] = self.values[part] - errors
+        variance /= self.noise
+        return predicted, variance
 
     def learn_noise(self) -> None:
         """Set the noise's variance, for later sweeps, from the errors of `left_out`."""
