@@ -111,9 +111,9 @@ def deal(rng: np.random.Generator, count: int, items: int, length: int, strict: 
     for fake in range(count):
         walk = rng.permutation(items)
         # Whether an item may be taken depends only on the walk before it, so its start is usually enough.
-        taken = _allowed(walk[: 4 * length], holder)
+        taken = _allowed(walk[: 4 * length], holder, strict)
         if len(taken) < length:
-            taken = _allowed(walk, holder)
+            taken = _allowed(walk, holder, strict)
         if len(taken) < length:
             holder[:], group, taken = _FREE, group + 1, walk
         taken = taken[:length]
@@ -122,8 +122,10 @@ def deal(rng: np.random.Generator, count: int, items: int, length: int, strict: 
     return chosen, groups
 
 
-def _allowed(walk: np.ndarray, holder: np.ndarray) -> np.ndarray:
+def _allowed(walk: np.ndarray, holder: np.ndarray, strict: bool) -> np.ndarray:
     walk = walk[holder[walk] != _FULL]
+    if strict:
+        return walk
     order = holder[walk].argsort(kind="stable")
     holders = holder[walk[order]]
     allowed = np.ones(len(walk), bool)

@@ -1,8 +1,10 @@
 """Fraudulent action propagation (Zhang et al. 2015)."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from recproof.data import Ratings
+from recproof.data.blocks import blocks
 from recproof.detectors.averages import item_means, user_means
 from recproof.detectors.top_share import top_share
 from recproof.protocols import Detector, far_out
@@ -41,9 +43,11 @@ class FAP(Detector):
     def _fit(self, ratings: Ratings) -> None:
         values = ratings.matrix.data.astype(float)
         by_user, by_item = user_means(ratings, values), item_means(ratings, values)
-        means = by_user[ratings.rows], by_item[ratings.matrix.indices], values.sum() / max(len(values), 1)
-        self.weights = ratings.matrix.astype(float)
-        self.weights.data[:] = 1 + sum(np.abs(values - mean) / mean for mean in means)
+        overall, columns = values.sum() / max(len(values), 1), ratings.matrix.indices
+        for part in blocks(len(values)):  # Each rating becomes its weight.
+            means = by_user.take(ratings.rows[part]), by_item.take(columns[part]), overall
+            values[part] = 1 + sum(np.abs(values[part] - mean) / mean for mean in means)
+        self.weights = csr_array((values, columns, ratings.matrix.indptr), ratings.shape)
 
     def _learn(self, labels: np.ndarray) -> None:
         seeds, suspicion = labels == 1, np.zeros(len(labels))

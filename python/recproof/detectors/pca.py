@@ -38,13 +38,22 @@ class PCA(Detector):
         if users < 2 or not scales.any():
             return
 
-        def covariance(vector: np.ndarray) -> np.ndarray:
-            """Z Z^T times a vector. The means are taken off the products, so the matrix stays sparse."""
-            scaled = scales * vector
-            by_item = scaled @ matrix - scaled @ means
-            return scales * (matrix @ by_item - means * by_item.sum())
+        flipped = matrix.T
 
-        operator = LinearOperator((users, users), covariance, dtype=float)
-        start = np.random.default_rng(self.seed).standard_normal(users)
-        values, vectors = eigsh(operator, min(self.components, users - 1), v0=start, tol=1e-8)
-        self.loadings = np.square(vectors[:, values > 1e-9 * values.max()]).sum(axis=1)
+        def to_items(vector: np.ndarray) -> np.ndarray:
+            """Z^T times a vector. The means are taken off the products, so the matrix stays sparse."""
+            scaled = scales * vector
+            return flipped @ scaled - scaled @ means
+
+        def to_users(vector: np.ndarray) -> np.ndarray:
+            return scales * (matrix @ vector - means * vector.sum())
+
+        # Z^T Z has the same eigenvalues, and the iteration's own cost grows with the length of its vectors.
+        by_item = self.components < items < users
+        size, (first, second) = (items, (to_users, to_items)) if by_item else (users, (to_items, to_users))
+        operator = LinearOperator((size, size), lambda vector: second(first(vector)), dtype=float)
+        start = np.random.default_rng(self.seed).standard_normal(size)
+        values, vectors = eigsh(operator, min(self.components, size - 1), v0=start, tol=1e-8)
+        for value, vector in zip(values, vectors.T, strict=True):
+            if value > 1e-9 * values.max():
+                self.loadings += np.square(to_users(vector)) / value if by_item else np.square(vector)
