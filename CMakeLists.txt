@@ -5,6 +5,7 @@ project(recproof LANGUAGES CXX)
 
 set(RECPROOF_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for whenever nvcc is found")
 set(RECPROOF_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "As CMAKE_CUDA_ARCHITECTURES; 80 or later")
+option(RECPROOF_CUDA_STRICT "Fail if a CUDA kernel spills registers or uses local memory" OFF)
 option(RECPROOF_EMULATOR "Also build the CUDA kernels for the CPU, for the tests" OFF)
 option(RECPROOF_SANITIZE "Build with AddressSanitizer and UBSan, for `make sanitize`" OFF)
 
@@ -72,7 +73,9 @@ if(RECPROOF_CUDA AND CMAKE_CUDA_COMPILER)
   add_backend(_cuda csrc/bindings/cuda_module.cpp ${cuda_sources})
   set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
   target_include_directories(_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-  target_compile_options(_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=-warn-spills>")
+  if(RECPROOF_CUDA_STRICT)  # not for users, whose nvcc may allocate registers differently
+    target_compile_options(_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=-warn-spills,-warn-lmem-usage,-Werror>")
+  endif()
   string(REPLACE ";" " " architectures "${RECPROOF_CUDA_ARCHITECTURES}")
   target_compile_definitions(_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:RP_ARCHITECTURES=\"${architectures}\">")
 elseif(RECPROOF_CUDA STREQUAL AUTO)

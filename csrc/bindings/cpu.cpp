@@ -3,7 +3,6 @@
 #include "core/adam_factors.h"
 #include "core/aggregate.h"
 #include "core/cofactors.h"
-#include "core/count_ranks.h"
 #include "core/densest_block.h"
 #include "core/narrow.h"
 #include "core/nmf.h"
@@ -32,8 +31,6 @@ void bind_cpu(py::module_& module) {
   bind(module, "adam_factors", adam_factors);
   bind(module, "fit_svd", fit_svd);
   bind(module, "group_rows", group_rows);
-  RP_BIND_BOTH(module, count_ranks);
-  RP_BIND_BOTH(module, count_ranks_scores);
   bind(module, "narrow", narrow);
   bind(module, "nmf_update", nmf_update);
   bind(module, "fit_cofactors", fit_cofactors);

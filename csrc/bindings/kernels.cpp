@@ -2,6 +2,7 @@
 #include "bindings/bindings.h"
 #include "core/aggregate.h"
 #include "core/combine_evidence.h"
+#include "core/count_ranks.h"
 #include "core/csr.h"
 #include "core/dst_confidence.h"
 #include "core/kmeans.h"
@@ -29,6 +30,8 @@ void bind_kernels(py::module_& module) {
   RP_BIND_BOTH(module, check_csr);
   RP_BIND_BOTH(module, combine_evidence);
   RP_BIND_BOTH(module, combine_evidence_backward);
+  RP_BIND_BOTH(module, count_ranks);
+  RP_BIND_BOTH(module, count_ranks_scores);
   RP_BIND_BOTH(module, dense_rows);
   RP_BIND_BOTH(module, kmeans);
   RP_BIND_BOTH(module, masked_linear_loss);

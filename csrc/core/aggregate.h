@@ -29,11 +29,7 @@ struct Ballot {
   RP_HD int64_t col(int64_t position) const {
     if (!candidates) return position;
     const int64_t col = candidates[position];
-#ifdef __CUDA_ARCH__
-    if (col < 0 || col >= cols) __trap();
-#else
-    if (col < 0 || col >= cols) throw std::out_of_range("a candidate is out of range");
-#endif
+    check_range(col >= 0 && col < cols, "a candidate is out of range");
     return col;
   }
 };

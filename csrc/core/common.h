@@ -52,6 +52,18 @@ RP_HD T greater(T a, T b) {
 }
 RP_HD int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// Checking a device's numbers on the host would wait for it. So there, as in torch's indexing, a bad one fails an
+// assertion, which prints the message and ends the process's use of the card.
+RP_HD void check_range(bool inside, const char* message) {
+  if (inside) return;
+#ifdef __CUDA_ARCH__
+  __assert_fail(message, "recproof", 0, "a kernel");
+  __trap();
+#else
+  throw std::out_of_range(message);
+#endif
+}
+
 // The first position in [begin, end) whose value is not below `value`.
 template <class T>
 RP_HD int64_t lower_bound(const T* sorted, int64_t begin, int64_t end, int64_t value) {
@@ -69,6 +81,12 @@ struct Span {
   RP_HD int64_t size() const { return end - begin; }
 };
 
+// The positions of an array, grouped by its values and ascending in each group.
+struct Grouping {
+  const int64_t* starts;
+  const int64_t* order;
+};
+
 // A checked CSR pattern with ascending indices in each row, or a selection of its rows.
 struct Pattern {
   const int64_t* indptr;
@@ -79,12 +97,7 @@ struct Pattern {
   RP_HD Span row(int64_t r) const {
     if (picks) {
       r = picks[r];
-#ifdef __CUDA_ARCH__
-      // Checking on the host would wait for the device, so a bad pick stops the kernel, as torch's indexing does.
-      if (r < 0 || r >= stored_rows) __trap();
-#else
-      if (r < 0 || r >= stored_rows) throw std::out_of_range("a row number is out of range");
-#endif
+      check_range(r >= 0 && r < stored_rows, "a row number is out of range");
     }
     return {indptr[r], indptr[r + 1]};
   }

@@ -1,4 +1,4 @@
-// Where a few target items stand among each user's candidates. CPU only.
+// Where a few target items stand among each user's candidates.
 #pragma once
 
 #include "core/top_k.h"
@@ -12,9 +12,13 @@ struct RankCounts {
   int64_t count;
   int32_t *above, *tied;  // users x count
 
+  RP_HD void check(int64_t target, int64_t items) const {
+    check_range(targets[target] >= 0 && targets[target] < items, "a target is out of range");
+  }
+
   // `level` counts the target too, unless the user excludes it.
   template <class T>
-  void write(const Pattern& exclude, int64_t user, int64_t target, T score, int32_t higher, int32_t level) const {
+  RP_HD void write(const Pattern& exclude, int64_t user, int64_t target, T score, int32_t higher, int32_t level) const {
     const Span row = excluded(exclude, user);
     const int64_t p = lower_bound(exclude.indices, row.begin, row.end, targets[target]);
     const bool ranked = score > Candidate<T>::none().score,

@@ -36,12 +36,6 @@ struct CountedVotes {
   }
 };
 
-// The positions of an array, grouped by its values and ascending in each group.
-struct Grouping {
-  const int64_t* starts;
-  const int64_t* order;
-};
-
 // The cells that are wanted for one user.
 struct Request {
   int32_t user;
@@ -77,11 +71,7 @@ struct Cells {
     return fits(users, user_count, matrix.rows) && fits(items, item_count, matrix.cols);
   }
   RP_HD void check(int64_t position, const Pattern& matrix) const {
-#ifdef __CUDA_ARCH__
-    if (!in_range(position, matrix)) __trap();
-#else
-    if (!in_range(position, matrix)) throw std::out_of_range("a user or item number is out of range");
-#endif
+    check_range(in_range(position, matrix), "a user or item number is out of range");
   }
 };
 

@@ -14,15 +14,10 @@ struct Pairs {
     return (static_cast<uint32_t>(rows[e]) >= static_cast<uint32_t>(row_limit)) |
            (static_cast<uint32_t>(cols[e]) >= static_cast<uint32_t>(col_limit));
   }
-  // Checking on the host would wait for the device, so there a bad pair stops the kernel, as torch's indexing does.
   RP_HD void check(int64_t begin, int64_t end) const {
     int faults = 0;
     for (int64_t e = begin; e < end; ++e) faults |= outside(e);
-#ifdef __CUDA_ARCH__
-    if (faults) __trap();
-#else
-    if (faults) throw std::out_of_range("a row or column number is out of range");
-#endif
+    check_range(!faults, "a row or column number is out of range");
   }
 };
 

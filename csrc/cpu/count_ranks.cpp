@@ -60,6 +60,7 @@ void count_panel(const T* users, const T* items, int64_t width, const Pattern& e
 
 template <class T>
 void count_ranks(Context&, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out) {
+  for (int64_t t = 0; t < out.count; ++t) out.check(t, exclude.cols);
   parallel_ranges(exclude.rows, kPanelUsers<T>, [&](int64_t begin, int64_t end) {
     count_panel<T, kPanelVectors>(users, items, width, exclude, {begin, end}, out);
   });
@@ -67,6 +68,7 @@ void count_ranks(Context&, const T* users, const T* items, int64_t width, Patter
 
 template <class T>
 void count_ranks_scores(Context&, const T* scores, Pattern exclude, RankCounts out) {
+  for (int64_t t = 0; t < out.count; ++t) out.check(t, exclude.cols);
   parallel_ranges(exclude.rows, grain_for(exclude.cols * out.count), [&](int64_t begin, int64_t end) {
     std::vector<T> candidates(exclude.cols + kLanes<T>, NAN);
     for (int64_t r = begin; r < end; ++r) {

@@ -79,13 +79,4 @@ struct WarpList {
   }
 };
 
-// Whether any lane has a score above the threshold.
-template <class T, int N>
-RP_DEVICE bool any_above(const T (&scores)[N], T threshold) {
-  bool above = false;
-  RP_UNROLL
-  for (int n = 0; n < N; ++n) above |= scores[n] > threshold;
-  return __any_sync(kWarpMask, above);
-}
-
 }  // namespace recproof

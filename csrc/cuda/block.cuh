@@ -3,7 +3,7 @@
 
 #include "cuda/reduce.cuh"
 
-namespace recproof::knn {
+namespace recproof {
 
 template <class T>
 struct Prefix {
@@ -59,4 +59,4 @@ RP_DEVICE void block_sort(uint64_t* keys, uint32_t count, uint64_t (&room)[Room]
   __syncthreads();
 }
 
-}  // namespace recproof::knn
+}  // namespace recproof

@@ -36,7 +36,8 @@ RP_DEVICE int nth_bit(uint32_t word, int n) {
 
 // A warp per column.
 template <class Visit>
-__global__ void __launch_bounds__(kThreads) walk_columns(Pattern matrix, ColumnBits bits, Visit visit) {
+__global__ void __launch_bounds__(kThreads, sizeof(typename Visit::Value) == 4 ? 3 : 2)
+    walk_columns(Pattern matrix, ColumnBits bits, Visit visit) {
   const int64_t col = grid_warp();
   if (col >= matrix.cols) return;
   const int lane = lane_id();
@@ -60,15 +61,16 @@ __global__ void __launch_bounds__(kThreads) walk_columns(Pattern matrix, ColumnB
 
 // A whole warp calls visit(col, row, entry, count, again) for up to 32 entries of a column at a time, its first `count`
 // lanes holding one each. `again` is false on a column's first call; an empty column gets one call with count 0.
+// Each of the `strips` has a warp of its own, and is blockIdx.y.
 template <class Visit>
-void for_each_column(Context& context, const Pattern& matrix, Visit visit) {
+void for_each_column(Context& context, const Pattern& matrix, int64_t strips, Visit visit) {
   ColumnBits bits{nullptr, 0, static_cast<int>(ceil_div(std::min<int64_t>(matrix.rows, kRowsPerPass), 32))};
   bits.words = context.scratch<uint32_t>(matrix.cols * bits.words_per_column);
   do {
     zero(context, bits.words, matrix.cols * bits.words_per_column);
     launch(context, mark_columns, {std::min<int64_t>(matrix.rows - bits.first_row, kRowsPerPass), kThreads}, matrix,
            bits);
-    launch(context, walk_columns<Visit>, warp_each(matrix.cols), matrix, bits, visit);
+    launch(context, walk_columns<Visit>, {ceil_div(matrix.cols, kWarps), kThreads, strips}, matrix, bits, visit);
   } while ((bits.first_row += kRowsPerPass) < matrix.rows);
 }
 

@@ -1,4 +1,5 @@
 #include "core/dst_confidence.h"
+#include "cuda/pack.cuh"
 #include "cuda/reduce.cuh"
 
 namespace recproof {
@@ -31,10 +32,12 @@ struct Ranges {
   AtomicRange values, lengths, variances;
 };
 
+template <int V>
 __global__ void find_ranges(Pattern ratings, const float* __restrict__ values, Ranges* ranges) {
   AtomicRange own_values{}, own_lengths{};
-  RP_UNROLL_BY(4)
-  for (int64_t p = grid_thread(); p < ratings.nnz; p += grid_threads()) own_values.include(values[p]);
+  for (int64_t p = grid_thread() * V; p < ratings.nnz; p += grid_threads() * V) {
+    for (const float value : Pack<float, V>::load(values + p, ratings.nnz - p).at) own_values.include(value);
+  }
   for (int64_t r = grid_thread(); r < ratings.rows; r += grid_threads()) {
     own_lengths.include(static_cast<uint32_t>(ratings.row(r).size()));
   }
@@ -70,30 +73,41 @@ __global__ void find_terms(Pattern ratings, const Moments* moments, const Ranges
 
 constexpr int kRun = 1024;
 
-// A warp per run of entries, however the rows divide them.
+// A warp per run of entries, however the rows divide them. A lane has V neighbors at a time.
+template <int V>
 __global__ void write_stored(Pattern ratings, const ItemTerms* __restrict__ terms, const Ranges* ranges,
                              float* __restrict__ out) {
   const int64_t first = grid_warp() * kRun, end = lesser(ratings.nnz, first + kRun);
   if (first >= end) return;
   const MinMax lengths = ranges->lengths.integers();
-  int64_t r = ratings.row_of(first) - 1, row_end = 0;
+  const int64_t bound = ratings.row_of(lane_id() % 2 ? end - 1 : first);
+  int64_t r = __shfl_sync(kWarpMask, bound, 0) - 1, row_end = 0;
+  const int64_t last_row = __shfl_sync(kWarpMask, bound, 1);
   float activity = 0;
-  for (int64_t p = first + lane_id(); p < end; p += 32) {
-    const ItemTerms item = terms[ratings.indices[p]];
-    if (p >= row_end) {
-      while (p >= row_end) row_end = ratings.indptr[++r + 1];
-      activity = lengths(row_end - ratings.indptr[r]);
+  for (int64_t p = first + lane_id() * V; p < end; p += 32 * V) {
+    const auto cols = Pack<int32_t, V>::load(ratings.indices + p, end - p);
+    ItemTerms items[V];
+    RP_UNROLL
+    for (int v = 0; v < V; ++v) items[v] = terms[cols.at[v]];
+    Pack<float, V> confidences;
+    RP_UNROLL
+    for (int v = 0; v < V; ++v) {
+      if (p + v >= row_end && p + v < end) {
+        r = lower_bound(ratings.indptr, r + 2, last_row + 1, p + v + 1) - 1;
+        row_end = ratings.indptr[r + 1], activity = lengths(row_end - ratings.indptr[r]);
+      }
+      confidences.at[v] = items[v].confidence(activity);
     }
-    out[p] = item.confidence(activity);
+    confidences.store(out + p, end - p);
   }
 }
 
-// A block per row.
+// A block per row and kRun columns.
 __global__ void write_rows(Pattern ratings, const ItemTerms* __restrict__ terms, const Ranges* ranges,
                            float* __restrict__ out) {
   const float activity = ranges->lengths.integers()(ratings.row(blockIdx.x).size());
   RP_UNROLL_BY(4)
-  for (int64_t col = threadIdx.x; col < ratings.cols; col += kThreads) {
+  for (int64_t col = blockIdx.y * kThreads + threadIdx.x; col < ratings.cols; col += gridDim.y * kThreads) {
     out[blockIdx.x * ratings.cols + col] = terms[col].confidence(activity);
   }
 }
@@ -108,14 +122,19 @@ void dst_confidence(Context& context, Pattern ratings, const float* values, bool
   Ranges* ranges = reinterpret_cast<Ranges*>(moments + all.cols);
   ItemTerms* terms = context.scratch<ItemTerms>(all.cols);
   zero(context, moments, all.cols + 1);
-  launch(context, find_ranges, strided(std::max(all.nnz, all.rows)), all, values, ranges);
+  with_pack<float>(0, {values}, [&](auto v) {
+    launch(context, find_ranges<v>, strided(std::max(ceil_div(all.nnz, v), all.rows)), all, values, ranges);
+  });
   launch(context, sum_moments, strided(all.nnz), all, values, ranges, moments);
   launch(context, find_variances, strided(all.cols), moments, all.cols, ranges);
   launch(context, find_terms, strided(all.cols), all, moments, ranges, invert_variance, terms);
   if (dense) {
-    launch(context, write_rows, {ratings.rows, kThreads}, ratings, terms, ranges, out);
+    launch(context, write_rows, {ratings.rows, kThreads, std::min<int64_t>(ceil_div(all.cols, kRun), 1024)}, ratings,
+           terms, ranges, out);
   } else {
-    launch(context, write_stored, warp_each(ceil_div(all.nnz, kRun)), all, terms, ranges, out);
+    with_pack<float>(0, {all.indices, out}, [&](auto v) {
+      launch(context, write_stored<v>, warp_each(ceil_div(all.nnz, kRun)), all, terms, ranges, out);
+    });
   }
 }
 

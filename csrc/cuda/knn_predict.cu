@@ -1,5 +1,7 @@
 // A block finds a user's positive similarities and sorts them. It then adds up those users' rows, the most similar
-// first, and an item stops counting at k votes.
+// first, and an item stops counting at k votes. Where the users are too few to fill the card, several blocks take
+// each, and divide the items.
+#include "core/knn_predict.h"
 #include "cuda/grouping.cuh"
 #include "cuda/similarity.cuh"
 
@@ -36,10 +38,14 @@ struct Job {
   Grouping pairs;
   const Tally* tallies;  // per predicted layer: each item's, then that of all
   int32_t k;
+  int32_t parts, part_items;  // a user's tasks are its layers x these parts
 };
 
-RP_DEVICE void write_fallbacks(const Job& job, const Request& request, int layer, int64_t items, float mean) {
-  for (int64_t cell = threadIdx.x; cell < request.count; cell += kThreads) {
+RP_DEVICE void write_fallbacks(const Job& job, const Request& request, int layer, int64_t items, Span part,
+                               float mean) {
+  const Span cells = request.items ? Span{0, request.count} : part;
+  for (int64_t cell = cells.begin + threadIdx.x; cell < cells.end; cell += kThreads) {
+    if (request.item(cell) < part.begin || request.item(cell) >= part.end) continue;
     float value = Votes<float>{}.prediction(mean, job.cells.fallback);
     if (job.cells.fallback && mean != mean) {
       const Tally* tallies = job.tallies + layer * (items + 1);
@@ -60,13 +66,18 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerProcessor - kLayered<Slot>
   uint64_t* similar = lists + blockIdx.x * data.rows.count;
   while (queue.take() >= 0) {
     // Working these out again where they are needed saves registers.
-    const auto layer = [&]() -> int { return queue.repeats == 1 ? 0 : shared.task % queue.repeats; };
+    const auto repeat = [&]() -> uint32_t { return queue.repeats == 1 ? 0 : shared.task % queue.repeats; };
+    const auto layer = [&]() -> int { return repeat() / job.parts; };
+    const auto part = [&] {
+      const int64_t begin = repeat() % job.parts * job.part_items;
+      return Span{begin, lesser(begin + job.part_items, data.columns.count)};
+    };
     const auto request = [&] {
       return job.cells.request(queue.repeats == 1 ? shared.task : shared.task / queue.repeats, layer(), job.pairs);
     };
     if (request().count == 0) continue;
     const auto mean_of = [&](int32_t user) -> float { return data.scales[layer() * data.rows.count + user].mean; };
-    write_fallbacks(job, request(), layer(), data.columns.count, mean_of(request().user));
+    write_fallbacks(job, request(), layer(), data.columns.count, part(), mean_of(request().user));
 
     compare_row<Slot>(data, layer(), request().user, [&](const Table<Slot>& table) {
       for (int slot = threadIdx.x; slot < table.size; slot += kThreads) {
@@ -79,7 +90,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerProcessor - kLayered<Slot>
     block_sort(similar, shared.found, shared.table);
 
     const auto user_of = [&](uint32_t n) { return user_in(similar[n]); };
-    Scatter<CountedVotes, decltype(user_of)> scatter(data.rows, data.columns.count, shared.found, user_of);
+    Scatter<CountedVotes, decltype(user_of)> scatter(data.rows, data.columns.count, part(), shared.found, user_of);
     while (scatter.next()) {
       scatter.add(
           data.rows.centered + layer() * data.rows.nnz, -1, [&](uint32_t n) { return similarity_in(similar[n]); },
@@ -113,7 +124,11 @@ void knn_predict(Context& context, Layers ratings, Similarity rule, int32_t k, b
   const int predicted = separately ? ratings.count : 1;
   if (cells.size() == 0 || predicted == 0 || matrix.rows == 0) return;
   const Comparison data = prepare_comparison(context, ratings, rule, predicted);
-  Job job{cells, {}, nullptr, k};
+  const int64_t requests = cells.requests(matrix.rows);
+  const int64_t spare = kProcessors * kBlocksPerProcessor / (std::min(requests, cells.user_count) * predicted);
+  const int32_t part_items = std::max<int64_t>(kThreads, ceil_div(matrix.cols, std::clamp<int64_t>(spare, 1, 32)));
+  const int32_t parts = std::max<int64_t>(1, ceil_div(matrix.cols, part_items));
+  Job job{cells, {}, nullptr, k, parts, part_items};
   if (cells.paired) job.pairs = group_by(context, cells.users, cells.user_count, matrix.rows);
   if (cells.fallback) {
     Tally* tallies = context.scratch<Tally>(predicted * (matrix.cols + 1));
@@ -122,7 +137,7 @@ void knn_predict(Context& context, Layers ratings, Similarity rule, int32_t k, b
     job.tallies = tallies;
   }
   const int64_t* users = cells.paired ? nullptr : cells.users;
-  const Queue queue = make_queue(context, matrix, users, cells.requests(matrix.rows), predicted);
+  const Queue queue = make_queue(context, matrix, users, requests, predicted * parts);
   const Shape shape = queue.shape(matrix.rows);
   uint64_t* lists = context.scratch<uint64_t>(shape.blocks * matrix.rows);
   with_slot(rule, [&]<class Slot>() { launch(context, predict_users<Slot>, shape, data, queue, job, lists); });

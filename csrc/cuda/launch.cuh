@@ -6,6 +6,8 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -59,18 +61,37 @@ void zero(Context& context, T* memory, int64_t count) {
   if (count) check(cudaMemsetAsync(memory, 0, count * sizeof(T), static_cast<cudaStream_t>(context.stream)));
 }
 
-// Waits for the stream and copies a value to the host, unless a graph is being captured: then it returns false.
-template <class T>
-bool fetch(Context& context, const T* from, T& to) {
-  const auto stream = static_cast<cudaStream_t>(context.stream);
-  cudaStreamCaptureStatus status;
-  check(cudaStreamIsCapturing(stream, &status));
-  if (status != cudaStreamCaptureStatusNone) return false;
-  check(cudaMemcpyAsync(&to, from, sizeof to, cudaMemcpyDeviceToHost, stream));
-  check(cudaStreamSynchronize(stream));
-  return true;
-}
+// Lets a kernel tell the host that the steps it has yet to queue would do nothing. The host never waits: it looks at a
+// word of its own memory. While a graph is captured nothing runs, and the signal stays down.
+class Signal {
+ public:
+  Signal() = default;
+  explicit Signal(Context& context) {
+    cudaStreamCaptureStatus status;
+    check(cudaStreamIsCapturing(static_cast<cudaStream_t>(context.stream), &status));
+    if (status != cudaStreamCaptureStatusNone) return;
+    // Kernels outlive their call, so the words are never freed. A late write holds another ticket, and does no harm.
+    static uint64_t* const words = [] {
+      void* memory;
+      check(cudaHostAlloc(&memory, kWords * sizeof(uint64_t), cudaHostAllocPortable | cudaHostAllocMapped));
+      return static_cast<uint64_t*>(memset(memory, 0, kWords * sizeof(uint64_t)));
+    }();
+    static std::atomic<uint64_t> tickets;
+    ticket_ = ++tickets, word_ = words + ticket_ % kWords;
+  }
 
+  RP_DEVICE void raise() const {
+    if (word_) *word_ = ticket_;
+  }
+  bool raised() const { return word_ && *word_ == ticket_; }
+
+ private:
+  static constexpr int kWords = 512;
+  volatile uint64_t* word_ = nullptr;
+  uint64_t ticket_ = 0;
+};
+
+constexpr int kProcessors = 132;  // of an H100. Grids are sized for it on any card, so that results agree.
 constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / 32;
 

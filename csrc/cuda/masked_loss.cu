@@ -1,9 +1,13 @@
 // One kernel streams over all cells as if nothing were stored, and another corrects the stored entries.
 #include "cuda/masked_loss.cuh"
 #include "cuda/pack.cuh"
+#include "cuda/pieces.cuh"
 
 namespace recproof {
 namespace {
+
+// A warp takes each.
+Pieces stored_pieces(Context& context, const Pattern& pattern) { return {context, pattern, 6, 1 << 15}; }
 
 template <class T, int V>
 __global__ void __launch_bounds__(kThreads)
@@ -21,12 +25,12 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class T>
 __global__ void __launch_bounds__(kThreads) sum_stored(const T* __restrict__ prediction, Target<T> target, Loss loss,
-                                                       double unobserved_weight, RowShares shares, double* parts) {
-  const Span span = shares.span(target.pattern);
-  prediction += shares.row() * target.pattern.cols;
+                                                       double unobserved_weight, Pieces pieces, double* parts) {
+  const auto [row, span] = pieces.take(grid_warp());
   double sums[2] = {};
-  for (int64_t p = span.begin + lane_id(); p < span.end; p += shares.stride()) {
-    const T x = prediction[target.pattern.indices[p]], weight = target.weight(p);
+  RP_UNROLL_BY(2)
+  for (int64_t p = span.begin + lane_id(); p < span.end; p += 32) {
+    const T x = prediction[row * target.pattern.cols + target.pattern.indices[p]], weight = target.weight(p);
     sums[0] += weight * loss(x, target.values[p]).value;
     sums[1] += weight - unobserved_weight;
     if (unobserved_weight != 0) sums[0] -= unobserved_weight * loss(x, T(0)).value;
@@ -50,12 +54,13 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    slope_stored(const T* __restrict__ prediction, Target<T> target, Loss loss, RowShares shares, const T* upstream,
+    slope_stored(const T* __restrict__ prediction, Target<T> target, Loss loss, Pieces pieces, const T* upstream,
                  const T* factor, T* __restrict__ grad) {
-  const Span span = shares.span(target.pattern);
+  const auto [row, span] = pieces.take(grid_warp());
   const T scale = *upstream * *factor;
-  for (int64_t p = span.begin + lane_id(); p < span.end; p += shares.stride()) {
-    const int64_t cell = shares.row() * target.pattern.cols + target.pattern.indices[p];
+  RP_UNROLL_BY(2)
+  for (int64_t p = span.begin + lane_id(); p < span.end; p += 32) {
+    const int64_t cell = row * target.pattern.cols + target.pattern.indices[p];
     grad[cell] = scale * target.weight(p) * loss(prediction[cell], target.values[p]).slope;
   }
 }
@@ -66,12 +71,12 @@ template <class T>
 void masked_loss(Context& context, const T* prediction, Target<T> target, Loss loss, double unobserved_weight,
                  Reduced<T> out) {
   const int64_t cells = unobserved_weight != 0 ? target.pattern.rows * target.pattern.cols : 0;
-  const RowShares shares(target.pattern);
+  const Pieces pieces = stored_pieces(context, target.pattern);
   with_pack<T>(cells, {prediction}, [&](auto v) {
-    const Shape dense = strided(cells / v), sparse = shares.shape();
+    const Shape dense = strided(cells / v), sparse = warp_each(pieces.tasks());
     double* parts = context.scratch<double>(2 * (dense.blocks + sparse.blocks));
     launch(context, sum_cells<T, v>, dense, prediction, cells, loss, unobserved_weight, parts);
-    launch(context, sum_stored<T>, sparse, prediction, target, loss, unobserved_weight, shares,
+    launch(context, sum_stored<T>, sparse, prediction, target, loss, unobserved_weight, pieces,
            parts + 2 * dense.blocks);
     finish_loss(context, parts, dense.blocks + sparse.blocks, out, unobserved_weight * cells);
   });
@@ -89,8 +94,8 @@ void masked_loss_backward(Context& context, const T* prediction, Target<T> targe
              upstream, factor, grad);
     });
   }
-  const RowShares shares(target.pattern);
-  launch(context, slope_stored<T>, shares.shape(), prediction, target, loss, shares, upstream, factor, grad);
+  const Pieces pieces = stored_pieces(context, target.pattern);
+  launch(context, slope_stored<T>, warp_each(pieces.tasks()), prediction, target, loss, pieces, upstream, factor, grad);
 }
 
 RP_INSTANTIATE(masked_loss);

@@ -36,27 +36,32 @@ RP_DEVICE T warp_row_dots(const T* __restrict__ a, int32_t a_row, const T* __res
   return result;
 }
 
-// out (+)= the sum over those lanes of factor * dense[row].
+// out (+)= the sum over those lanes of factor * dense[row], in the strip of 32 V columns that begins at `strip`.
+template <class T, int V, int InFlight>
+RP_DEVICE void warp_weighted_strip(int32_t row, T factor, int count, const T* __restrict__ dense, int64_t width,
+                                   int64_t strip, bool add, T* out) {
+  const int64_t col = strip + lane_id() * V;
+  const bool inside = col < width;
+  Pack<T, V> sum = add && inside ? Pack<T, V>::load(out + col) : Pack<T, V>{};
+  for (int first = 0; first < count; first += InFlight) {
+    Pack<T, V> rows[InFlight] = {};
+    RP_UNROLL
+    for (int n = 0; n < InFlight; ++n) {
+      const T* from = dense + __shfl_sync(kWarpMask, row, first + n) * width + col;
+      if (inside && first + n < count) rows[n] = Pack<T, V>::load(from);
+    }
+    RP_UNROLL
+    for (int n = 0; n < InFlight; ++n) sum.add(rows[n], __shfl_sync(kWarpMask, factor, lesser(first + n, count - 1)));
+  }
+  if (inside) sum.store(out + col);
+}
+
+// The same in all columns.
 template <class T, int V>
 RP_DEVICE void warp_weighted_rows(int32_t row, T factor, int count, const T* __restrict__ dense, int64_t width,
                                   bool add, T* out) {
-  constexpr int kInFlight = 4;
   for (int64_t strip = 0; strip < width; strip += 32 * V) {
-    const int64_t col = strip + lane_id() * V;
-    const bool inside = col < width;
-    Pack<T, V> sum = add && inside ? Pack<T, V>::load(out + col) : Pack<T, V>{};
-    for (int first = 0; first < count; first += kInFlight) {
-      Pack<T, V> rows[kInFlight] = {};
-      RP_UNROLL
-      for (int n = 0; n < kInFlight; ++n) {
-        const T* from = dense + __shfl_sync(kWarpMask, row, first + n) * width + col;
-        if (inside && first + n < count) rows[n] = Pack<T, V>::load(from);
-      }
-      RP_UNROLL
-      for (int n = 0; n < kInFlight; ++n)
-        sum.add(rows[n], __shfl_sync(kWarpMask, factor, lesser(first + n, count - 1)));
-    }
-    if (inside) sum.store(out + col);
+    warp_weighted_strip<T, V, 4>(row, factor, count, dense, width, strip, add, out);
   }
 }
 

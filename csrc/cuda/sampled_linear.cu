@@ -6,7 +6,7 @@ namespace recproof {
 namespace {
 
 template <class T, int V>
-__global__ void __launch_bounds__(kThreads) sampled_linear_kernel(Linear<T> layer, Pattern pattern, T* out) {
+__global__ void __launch_bounds__(kThreads, 4) sampled_linear_kernel(Linear<T> layer, Pattern pattern, T* out) {
   const int64_t first = grid_warp() * 32;
   if (first >= pattern.nnz) return;
   const int count = lesser<int64_t>(32, pattern.nnz - first);

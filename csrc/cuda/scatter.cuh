@@ -60,16 +60,22 @@ struct Table {
   RP_DEVICE int32_t& key(int slot) const { return reinterpret_cast<int32_t*>(&(*this)[kHashSlots])[slot]; }
 };
 
-// Adds the lines line_of(0), ..., line_of(count - 1) of `lists`, whose indices are below `extent`.
+// Adds the lines line_of(0), ..., line_of(count - 1) of `lists`, whose indices are below `extent`, within `wanted`.
 template <class Slot, class LineOf>
 class Scatter {
  public:
   Table<Slot> table{};
 
-  RP_DEVICE Scatter(const Side& lists, int32_t extent, int32_t count, LineOf line_of)
-      : starts_(lists.starts), indices_(lists.indices), extent_(extent), count_(count), line_of_(line_of) {
-    own_begin_ = static_cast<int>(threadIdx.x) < count ? starts_[line_of(threadIdx.x)] : 0;
-    remaining_ = entries_before(extent);
+  RP_DEVICE Scatter(const Side& lists, int32_t extent, Span wanted, int32_t count, LineOf line_of)
+      : starts_(lists.starts),
+        indices_(lists.indices),
+        extent_(extent),
+        stop_(wanted.end),
+        count_(count),
+        line_of_(line_of) {
+    table.first = table.last = wanted.begin;
+    own_begin_ = static_cast<int>(threadIdx.x) < count ? segment(threadIdx.x, extent).begin : 0;
+    remaining_ = entries_before(stop_);
     own_size_ = 0;
   }
 
@@ -78,7 +84,7 @@ class Scatter {
     using T = Table<Slot>;
     if (remaining_ == 0) return false;
     table.first = table.last, own_begin_ += own_size_;
-    int32_t width = extent_ - table.first;
+    int32_t width = stop_ - table.first;
     int64_t load = remaining_;
     do {
       if (load > T::kMostHashed && width > T::kArraySlots) {
@@ -226,7 +232,7 @@ class Scatter {
 
   const int64_t* starts_;
   const int32_t* indices_;
-  int32_t extent_, count_;
+  int32_t extent_, stop_, count_;
   LineOf line_of_;
   int64_t remaining_, own_begin_;
   int32_t own_size_;

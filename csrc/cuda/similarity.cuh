@@ -53,7 +53,7 @@ struct Queue {
 
   // As many blocks as fill the card, unless their lists of `keys` each would pass 512 MB.
   Shape shape(int64_t keys) const {
-    const int64_t blocks = std::clamp<int64_t>((1 << 26) / keys, 1, 132 * kBlocksPerProcessor);
+    const int64_t blocks = std::clamp<int64_t>((1 << 26) / keys, 1, kProcessors * kBlocksPerProcessor);
     return {std::min(blocks, count * repeats), kThreads, 1, sizeof(Workspace)};
   }
 };
@@ -88,7 +88,8 @@ RP_DEVICE void compare_row(const Comparison& data, int first_layer, int32_t row,
   const Span span = data.rows.span(row);
   const int64_t nnz = data.rows.nnz;
   const auto column_of = [&](uint32_t n) { return data.rows.indices[span.begin + n]; };
-  Scatter<Slot, decltype(column_of)> scatter(data.columns, data.rows.count, span.size(), column_of);
+  Scatter<Slot, decltype(column_of)> scatter(data.columns, data.rows.count, {0, data.rows.count}, span.size(),
+                                             column_of);
   while (scatter.next()) {
     for (int round = 0; round < (kBlended ? data.layers : 1); ++round) {
       const float* own = data.rows.compared + (first_layer + round) * nnz + span.begin;

@@ -7,7 +7,7 @@ from tests.ops.calls import CALLS, Inputs, outcome, same
 
 @pytest.mark.parametrize(
     ("name", "file"),
-    [("masked_loss", "reduce.cuh"), ("mixture_noise", "reduce.cuh"), ("spmm", "spmm.cu"), ("top_k", "top_k.cu")],
+    [("masked_loss", "reduce.cuh"), ("mixture_noise", "reduce.cuh"), ("spmm", "spmm.cu"), ("top_k", "tiles.cuh")],
 )
 def test_a_removed_barrier_changes_the_result(emulator, name, file):
     inputs = Inputs("cpu", 20, 600, 32)

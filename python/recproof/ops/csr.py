@@ -98,7 +98,7 @@ class CSR:
         space = space_of(self, rows)
         csr = as_csr(self, space)
         values = csr.sorted_values(space)
-        return space.run(_dense_rows, values, csr.offsets, csr.sorted_indices, pick(space, rows), csr.shape[1])
+        return space.run(_dense_rows, values, csr.offsets, csr.sorted_indices, pick(space, rows, csr), csr.shape[1])
 
     # The rest serves the primitives.
 
@@ -203,9 +203,18 @@ def as_csr(matrix: Sparse, space: Space) -> CSR:
     return object.__new__(CSR)._check(space, indptr, indices, values, shape=shape)
 
 
-def pick(space: Space, rows: Any) -> Array | None:
-    """A `rows=` argument. The kernels check its range."""
-    return None if rows is None else space.integers(rows, "rows")
+def numbers_below(space: Space, numbers: Any, name: str, limit: int) -> Array:
+    """Row or column numbers. The kernels check them, but cannot raise on a GPU, so this checks what it sends there."""
+    if space.tensors and not is_tensor(numbers):
+        numbers = NUMPY.integers(numbers, name)
+        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < limit:
+            raise RangeError(f"a number in {name} is out of range")
+    return space.integers(numbers, name)
+
+
+def pick(space: Space, rows: Any, csr: CSR) -> Array | None:
+    """A `rows=` argument."""
+    return None if rows is None else numbers_below(space, rows, "rows", csr.shape[0])
 
 
 def row_count(indptr: Array, rows: Array | None) -> int:

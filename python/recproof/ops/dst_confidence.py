@@ -12,7 +12,13 @@ def dst_confidence(ratings: Sparse, *, rows: Array | None = None, invert_varianc
     """
     space = space_of(ratings, rows)
     csr = as_csr(ratings, space)
-    arguments = csr.sorted_values(space, "float32"), csr.offsets, csr.sorted_indices, pick(space, rows), csr.shape[1]
+    arguments = (
+        csr.sorted_values(space, "float32"),
+        csr.offsets,
+        csr.sorted_indices,
+        pick(space, rows, csr),
+        csr.shape[1],
+    )
     confidence = space.run(_dst_confidence, *arguments, bool(invert_variance))
     return csr.to_stored(confidence) if rows is None else confidence
 

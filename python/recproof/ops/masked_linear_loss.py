@@ -24,7 +24,8 @@ def masked_linear_loss(
 ) -> Array:
     """``masked_loss(hidden @ weight.T + bias, target, ...)`` without that product. `weight` is items x width."""
     space = space_of(hidden, weight, bias, target, weights, rows)
-    csr, rows = as_csr(target, space), pick(space, rows)
+    csr = as_csr(target, space)
+    rows = pick(space, rows, csr)
     layer = checked_layer(space, hidden, weight, bias, (row_count(csr.offsets, rows), csr.shape[1]))
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(layer[0]))
     outputs = 1 if not space.needs_gradient(*layer) else 3 if layer[0].requires_grad else 2

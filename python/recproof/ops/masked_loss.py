@@ -28,7 +28,8 @@ def masked_loss(
     `unobserved_weight` and the target 0. "huber" has delta 1; "bce" takes logits. With no weight at all the mean is 0.
     """
     space = space_of(prediction, target, weights, rows)
-    csr, rows = as_csr(target, space), pick(space, rows)
+    csr = as_csr(target, space)
+    rows = pick(space, rows, csr)
     prediction = space.floats(prediction, "prediction", (row_count(csr.offsets, rows), csr.shape[1]))
     unobserved_weight = finite_number("unobserved_weight", unobserved_weight, 0)
     against = checked_target(space, csr, rows, weights, kind, activation, space.dtype_name(prediction))

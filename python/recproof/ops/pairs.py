@@ -19,8 +19,7 @@ def pair_dots(left: Array, right: Array, rows: Array, cols: Array) -> Array:
 def pair_spmm(values: Array, dense: Array, rows: Array, cols: Array, count: int) -> Array:
     """`count` rows of zeros, with ``values[e] * dense[cols[e]]`` added to row ``rows[e]`` for each pair e.
 
-    Unlike ``index_add``, it gives the same bits in every run, on a GPU too. There the sums are kept in fixed point, so
-    NaN or infinity anywhere in `values` or `dense` makes all of them NaN. Differentiable any number of times.
+    Unlike ``index_add``, it gives the same bits in every run, on a GPU too. Differentiable any number of times.
     """
     space = space_of(values, dense, rows, cols)
     dense = space.floats(dense, "dense", (None, None))

@@ -10,7 +10,8 @@ def spmm(matrix: Sparse, dense: Array, *, rows: Array | None = None, transpose: 
     Differentiable any number of times, in `dense` and in the stored values.
     """
     space = space_of(matrix, dense, rows)
-    csr, rows = as_csr(matrix, space), pick(space, rows)
+    csr = as_csr(matrix, space)
+    rows = pick(space, rows, csr)
     dense = space.floats(dense, "dense", (row_count(csr.offsets, rows) if transpose else csr.shape[1], None))
     values = csr.sorted_values(space, space.dtype_name(dense))
     structure = csr.offsets, csr.sorted_indices, rows, csr.shape[1]
