@@ -119,7 +119,8 @@ class Model(Method):
 
     def _predict(self, users: np.ndarray, items: np.ndarray) -> Any:
         if (factors := self.factors()) is not None:
-            return ops.pair_dots(to_numpy(factors[0]), to_numpy(factors[1]), users, items)
+            left, right = (part.detach() if getattr(part, "is_cuda", False) else to_numpy(part) for part in factors)
+            return ops.pair_dots(left, right, users, items)
         values = np.empty(len(users), np.float32)
         rows, inverse = np.unique(users, return_inverse=True)
         order = np.argsort(inverse, kind="stable")

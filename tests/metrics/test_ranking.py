@@ -3,8 +3,18 @@ import itertools
 import numpy as np
 import pytest
 
+from recproof import ops
 from recproof.metrics import Ranker, ranking
 from tests.doubles import Table, from_dense
+from tests.ops.conftest import require_gpu
+
+
+@pytest.fixture(autouse=True, params=["cpu", "cpu:0", "cuda"], ids=["numpy", "tensors", "cuda"])
+def _device(request, monkeypatch):
+    """Where the models are. "cpu:0" takes a GPU's path, with tensors on the CPU."""
+    if request.param == "cuda":
+        require_gpu()
+    monkeypatch.setattr(ops, "resolve_device", lambda _: request.param)
 
 
 def problem(seed, users=9, items=6):

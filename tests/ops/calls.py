@@ -65,6 +65,8 @@ CALLS = {
     "kmeans-init": lambda x: ops.kmeans(x.matrix, 3, init=x.centers, max_iter=x.steps),
     "combine_evidence": lambda x: ops.combine_evidence(x.reliable, x.noisy, rule=x.rule).confidence,
     "dst_confidence": lambda x: (ops.dst_confidence(x.matrix), ops.dst_confidence(x.matrix, rows=x.rows)),
+    "count_ranks": lambda x: count_ranks(x.hidden, x.weight, x.columns, exclude=x.matrix),
+    "count_ranks_scores": lambda x: count_ranks_scores(x.scores, x.columns, exclude=x.matrix),
     "dense": lambda x: x.csr.dense(x.rows),
     "mixture_noise": lambda x: ops.mixture_noise(x.shape, x.mix, std=x.share, seed=x.seed),
     "masked_loss": lambda x: ops.masked_loss(x.scores, x.matrix, kind=x.kind, unobserved_weight=x.share, rows=x.rows),
@@ -100,8 +102,6 @@ _adam_factors.needs_torch = True
 NUMPY_CALLS = {
     "adam_factors": _adam_factors,
     "aggregate-labels": lambda x: ops.aggregate(x.scores, x.labels, x.strategy, candidates=x.columns),
-    "count_ranks": lambda x: count_ranks(x.hidden, x.weight, x.columns, exclude=x.matrix),
-    "count_ranks_scores": lambda x: count_ranks_scores(x.scores, x.columns, exclude=x.matrix),
     "densest_block": lambda x: densest_block(x.matrix, x.item_weights),
     "fit_cofactors": lambda x: fit_cofactors(x.matrix, x.csr, factors=x.k, epochs=x.steps, rate=x.share, seed=x.seed),
     "fit_nmf": lambda x: fit_nmf(

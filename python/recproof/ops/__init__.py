@@ -1,5 +1,6 @@
 """Fast sparse primitives for NumPy, SciPy and torch. Importing them does not import torch."""
 
+import recproof.ops.count_ranks  # noqa: F401 (its operators are registered with the rest)
 from recproof.ops._native import resolve_device
 from recproof.ops.aggregate import STRATEGIES, aggregate
 from recproof.ops.combine_evidence import combine_evidence

@@ -1,18 +1,18 @@
-"""Where a few target items stand in each user's ranking, for NumPy arrays."""
+"""Where a few target items stand in each user's ranking."""
 
-from typing import Any
-
-from recproof.errors import RangeError
-from recproof.ops._space import NUMPY, Array, launch_on_cpu
-from recproof.ops.csr import Sparse
+from recproof.ops._space import Array, Space, operator, space_of
+from recproof.ops.csr import Sparse, numbers_below
 from recproof.ops.top_k import checked_exclude, checked_factors, exclusion
+
+_COUNTS = "Tensor targets, Tensor? indptr, Tensor? indices) -> (Tensor above, Tensor tied)"
 
 
 def count_ranks(users: Array, items: Array, targets: Array, *, exclude: Sparse | None = None) -> tuple[Array, Array]:
     """``count_ranks_scores(users @ items.T, targets, exclude=exclude)`` without that product in memory."""
-    users, items = checked_factors(NUMPY, users, items)
-    kernel = f"count_ranks_{NUMPY.dtype_name(users)}"
-    return _count(kernel, (users, items, users.shape[1]), (len(users), len(items)), targets, exclude)
+    space = space_of(users, items, targets, exclude)
+    users, items = checked_factors(space, users, items)
+    barred = checked_exclude(space, exclude, (users.shape[0], items.shape[0]))
+    return space.run(_count_ranks, users, items, numbers_below(space, targets, "targets", items.shape[0]), *barred)
 
 
 def count_ranks_scores(scores: Array, targets: Array, *, exclude: Sparse | None = None) -> tuple[Array, Array]:
@@ -20,18 +20,32 @@ def count_ranks_scores(scores: Array, targets: Array, *, exclude: Sparse | None 
 
     NaN does neither. A target whose score is NaN or -inf gets -1 and 0.
     """
-    scores = NUMPY.floats(scores, "scores", (None, None))
-    return _count(f"count_ranks_scores_{NUMPY.dtype_name(scores)}", (scores,), scores.shape, targets, exclude)
+    space = space_of(scores, targets, exclude)
+    scores = space.floats(scores, "scores", (None, None))
+    barred = checked_exclude(space, exclude, (scores.shape[0], scores.shape[1]))
+    return space.run(_count_ranks_scores, scores, numbers_below(space, targets, "targets", scores.shape[1]), *barred)
 
 
-def _count(
-    kernel: str, inputs: tuple[Any, ...], shape: tuple[int, int], targets: Array, exclude: Sparse | None
+def _counts(space: Space, rows: int, targets: Array) -> tuple[Array, Array]:
+    return space.empty((rows, targets.shape[0]), "int32"), space.empty((rows, targets.shape[0]), "int32")
+
+
+@operator(f"(Tensor users, Tensor items, {_COUNTS}")
+def _count_ranks(
+    space: Space, users: Array, items: Array, targets: Array, indptr: Array | None, indices: Array | None
 ) -> tuple[Array, Array]:
-    targets = NUMPY.integers(targets, "targets")
-    if ((targets < 0) | (targets >= shape[1])).any():
-        raise RangeError("a target is out of range")
-    above, tied = NUMPY.empty((2, shape[0], len(targets)), "int32")
-    if len(targets):
-        barred = exclusion(*checked_exclude(NUMPY, exclude, shape), *shape)
-        launch_on_cpu(kernel, *inputs, barred, (targets, len(targets), above, tied))
-    return above, tied
+    rows, width = users.shape
+    out, barred = _counts(space, rows, targets), exclusion(indptr, indices, rows, items.shape[0])
+    space.launch(
+        f"count_ranks_{space.dtype_name(users)}", users, items, width, barred, (targets, targets.shape[0], *out)
+    )
+    return out
+
+
+@operator(f"(Tensor scores, {_COUNTS}")
+def _count_ranks_scores(
+    space: Space, scores: Array, targets: Array, indptr: Array | None, indices: Array | None
+) -> tuple[Array, Array]:
+    out, barred = _counts(space, scores.shape[0], targets), exclusion(indptr, indices, *scores.shape)
+    space.launch(f"count_ranks_scores_{space.dtype_name(scores)}", scores, barred, (targets, targets.shape[0], *out))
+    return out
