@@ -24,12 +24,9 @@ bool born_by_fork() {
 }
 
 // libgomp's threads do not survive a fork, and a child that waited for them would hang. torch may have started them
-// before this module was loaded, and would wait for those that a kernel here started.
+// before this module was loaded.
 bool forked = born_by_fork();
-const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
-  forked = true;
-  omp_set_num_threads(1);
-});
+const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 struct Abandoned {};
 // Set once a task of the loop that this thread works for has thrown.

@@ -4,6 +4,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import sys
 from types import ModuleType
 
 from recproof.errors import InputError
@@ -30,6 +31,15 @@ if cpu_level not in cpu_levels:
 cpu = load(f"_cpu_{cpu_level}")
 # What runs the common kernels on arrays in host memory. The tests put each level and the emulator here in turn.
 host = cpu
+
+
+def _after_fork() -> None:
+    """torch shares OpenMP's threads with the kernels, and in a forked child it would wait for them forever."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def cuda_obstacle() -> str | None:
