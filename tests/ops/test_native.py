@@ -31,3 +31,15 @@ def test_the_level_can_be_chosen():
 def test_an_unknown_device_raises():
     with pytest.raises(InputError, match="auto, cpu or cuda"):
         ops.resolve_device("gpu")
+
+
+@pytest.mark.slow
+def test_the_first_call_on_tensors_may_be_compiled():
+    """It then imports the torch layer while it is traced."""
+    done = python(
+        "import torch\n"
+        "from recproof import ops\n"
+        "x, pairs = torch.ones(3, 2, requires_grad=True), torch.tensor([0, 2])\n"
+        "print(torch.compile(ops.pair_dots, fullgraph=True, backend='aot_eager')(x, x, pairs, pairs).tolist())"
+    )
+    assert done.stdout == "[2.0, 2.0]\n", done.stderr

@@ -38,6 +38,14 @@ def test_compiles_as_one_graph(device, name, compiler):
     torch.testing.assert_close(outcome(compiled, inputs), outcome(CALLS[name], inputs))
 
 
+@pytest.mark.parametrize("name", ["masked_linear_loss", "mixture_noise", "pair_spmm", "top_k"])
+def test_compiles_with_sizes_left_open(name):
+    torch.compiler.reset()
+    compiled = torch.compile(CALLS[name], fullgraph=True, backend="aot_eager", dynamic=True)
+    for inputs in (Inputs("cpu"), Inputs("cpu", 9, 31, 6)):
+        torch.testing.assert_close(outcome(compiled, inputs), outcome(CALLS[name], inputs))
+
+
 def test_compilation_keeps_two_draws_apart(device):
     @torch.compile(fullgraph=True, backend="aot_eager")
     def difference(weights):
