@@ -92,12 +92,11 @@ CALLS = {
 
 
 def _adam_factors(x):
-    from recproof.ops.adam_factors import adam_factors
+    from recproof.ops.adam_factors import adam_factors  # imports torch
 
     return adam_factors(x.matrix, x.table, 1, x.rows, rate=x.share, decay=0, betas=(0.9, 0.99), epsilon=1e-8)
 
 
-_adam_factors.needs_torch = True
 # These take NumPy arrays, and are no operators of torch's.
 NUMPY_CALLS = {
     "adam_factors": _adam_factors,

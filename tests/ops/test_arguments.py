@@ -32,6 +32,9 @@ def arguments(name, inputs, *kinds):
 def run(name, inputs, **changes):
     changed = copy.copy(inputs)
     vars(changed).update(changes)
+    for key, value in changes.items():
+        if torch.is_tensor(value) and getattr(getattr(inputs, key), "requires_grad", False):
+            changed.leaves = [*changed.leaves, value.requires_grad_()]
     return [host(output) for output in outcome(EVERY_CALL[name], changed)]
 
 
@@ -120,7 +123,7 @@ def test_arrays_that_do_not_fit_together_raise(name):
                         assert_refused(name, inputs, key, resized)
                     else:
                         with suppress(InputError):
-                            EVERY_CALL[name](type("Changed", (), vars(inputs) | {key: resized}))
+                            run(name, inputs, **{key: resized})
 
 
 @every_call
@@ -191,7 +194,6 @@ def test_nan_and_overflow_never_become_positions(backend, name):
         changes = {key: spoiled(array) for key, array in floats.items()}
         for key, csr in arguments(name, inputs, ops.CSR).items():
             changes[key] = csr.with_values(spoiled(host(csr.values)))
-        inputs.leaves += [array.requires_grad_() for key, array in changes.items() if inputs.device and key in LEAVES]
         with suppress(InputError):
             for output in run(name, inputs, **changes):
                 if output.dtype.kind == "i" and name != "overlaps":
@@ -199,22 +201,16 @@ def test_nan_and_overflow_never_become_positions(backend, name):
                     assert output.max() < 20
 
 
-LEAVES = ("hidden", "weight", "bias", "scores", "mix", "values", "reliable", "noisy")
-
-
 @every_call
 def test_a_checked_matrix_cannot_be_changed(name):
     for device in (None, "cpu") if name in CALLS else (None,):
         source = sparse(12, 20)
         inputs = Inputs(device, matrix=source)
-        expected = run(name, inputs)
-        for array in (source.indptr, source.indices, source.data, *(getattr(inputs.csr, key) for key in PARTS)):
+        csr, expected = inputs.csr, run(name, inputs)
+        for array in (source.indptr, source.indices, source.data, csr.indptr, csr.indices, csr.values):
             with suppress(ValueError):  # NumPy's are read-only
                 array[...] = 10**6
         assert same(run(name, inputs), expected)
-
-
-PARTS = ("indptr", "indices", "values")
 
 
 def test_a_scipy_matrix_may_change_before_the_backward_pass():

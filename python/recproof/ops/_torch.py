@@ -130,9 +130,9 @@ class _Traced(Tensors):
             arguments = tuple(a.detach() if isinstance(a, torch.Tensor) and a.requires_grad else a for a in arguments)
         return getattr(torch.ops.recproof, function.__name__[1:]).default(*arguments)
 
-    def differentiate(self, function: Callable[..., Any], inputs: tuple[Array | None, ...], *rest: Any) -> Any:
-        if len(inputs) > 1 and (first := inputs[0]) is not None and first is inputs[1]:
-            inputs = first.view_as(first), *inputs[1:]  # the compiler refuses one tensor as two inputs of a rule
+    def differentiate(self, function: Callable[..., Any], inputs: tuple[Array, ...], *rest: Any) -> Any:
+        if len(inputs) > 1 and inputs[0] is inputs[1]:  # the compiler refuses one tensor as two inputs of a rule
+            inputs = inputs[0].view_as(inputs[0]), *inputs[1:]
         return super().differentiate(function, inputs, *rest)
 
     def launch(self, kernel: str, *arguments: Any) -> None:
