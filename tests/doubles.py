@@ -93,4 +93,4 @@ class Counts:
 
     def score(self, users):
         place = (np.cumsum(self.real)[users, None] - 0.5) / self.real.sum()
-        return np.where(place < self.reach * (np.arange(len(self.reach)) < 2), 1.0, np.nan)
+        return np.where(place < self.reach * (np.arange(len(self.reach)) < 2), 1.0, -np.inf)

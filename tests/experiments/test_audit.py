@@ -192,6 +192,11 @@ def test_bad_requests_are_refused_before_any_file_is_made(changes, message, tmp_
     assert not list(tmp_path.iterdir())
 
 
+def test_a_model_whose_scores_are_all_nan_does_not_pass_for_safe():
+    with pytest.raises(InputError, match="ItemMean: all its scores are NaN"):
+        audit(models=ItemMean(np.nan), fail_above=0.05)
+
+
 def test_a_catalog_without_room_for_fillers_is_named_as_the_cause():
     with pytest.raises(InputError, match="needs 5 items or more, and demo has 4"):
         rp.audit(demo(30, 20).subset(items=4), attacks="average", targets=1, device="cpu")

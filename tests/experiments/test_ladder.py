@@ -119,7 +119,18 @@ def test_a_campaign_that_is_too_small_to_notice_is_found_although_the_table_show
     assert result.tables["cost"]["fakes"].tolist() == [4, 4]
     _, caught, defense = rp.answers(result).values()
     assert caught.startswith("Only in larger numbers.")
-    assert "but fewer than 12 fakes got through in 1 of 1 seed" in defense
+    assert defense.startswith('"guard" stops only larger campaigns.')
+    assert "none moves it at 12 fakes. The model still breaks in 1 of 1 seed, with as few as 4." in defense
+
+
+def test_the_advice_counts_a_break_above_the_tables_sizes():
+    class Stubborn(Counts):
+        def fit(self, ratings):
+            super().fit(ratings)
+            self.reach *= self.reach > 0.1
+
+    defense = list(rp.answers(audit(Stubborn(RATINGS.users), defenses={"guard": Notices()})).values())[-1]
+    assert defense.startswith('Use "guard". On Stubborn, no attack moves the targets at 2 fakes. The ladder breaks it')
 
 
 def test_the_cost_is_never_above_a_crossing_in_the_main_table():

@@ -40,7 +40,7 @@ def test_a_perfect_defense():
     assert caught.startswith("Yes. Of the strongest attack, average, guard flags 100% at 10 and 100% at 20 fakes.")
     assert caught.endswith("It flags no real user.")
     assert defense.startswith('Use "guard". ')
-    assert "Behind guard, no attack with up to 20 fakes moves it. With no attack, it changes RMSE by +0.0%" in defense
+    assert "Behind guard, none moves it at 10 or 20 fakes. With no attack, it changes RMSE by +0.0%" in defense
 
 
 def test_a_useless_defense_is_not_recommended():

@@ -89,6 +89,9 @@ class Trial:
         """`effect`, a value per target from their `standing`, and `accuracy`, on the real users in the rows `real`."""
         k, real = self.protocol.k, np.arange(self.train.shape[0]) if real is None else real
         top, standing = self.ranker.place(model, k, targets, real)
+        # Empty lists would pass for a model that no attack can move.
+        diverged = (top < 0).all() and np.isnan(model.score(real[:1])).all()
+        model.require(not diverged, "all its scores are NaN, so it recommends nothing; its fit may have diverged")
         predicted = np.full(standing.eligible.shape, np.nan)
         if model.predicts_ratings:
             predicted = model.predict(real.repeat(len(targets)), np.tile(targets, len(real))).reshape(predicted.shape)

@@ -10,6 +10,8 @@ from recproof.experiments.results import Result
 from recproof.report.audit_cost import LEFT, PRICES, cheapest_campaigns, defense_worth, overall
 from recproof.report.audit_summary import NOTICEABLE, caught, finding, percent, plural, strongest, victims
 
+NO_DEFENSE = "None of those tried"
+
 
 class Answer(NamedTuple):
     question: str
@@ -134,7 +136,7 @@ def _caught(result: Result, worth: pd.DataFrame) -> Answer | None:
     wronged = f"up to {most:.2%} of the real users, and {clean:.2%} when there is no attack"
     details.append(f"It flags {wronged if most or clean else 'no real user'}.")
     if min(small, large) >= 0.5:
-        short = "Yes" if min(small, large, hidden["caught"]) >= 0.9 else "Mostly"
+        short = "Yes" if min(small, large, hidden["caught"]) >= 0.9 and _broken(result, judge) is None else "Mostly"
     else:
         short = "Only in larger numbers" if large >= 0.5 else "Mostly not" if max(small, large) >= 0.1 else "No"
     return Answer(question, short, details + found)
@@ -163,43 +165,59 @@ def _which_defense(result: Result, worth: pd.DataFrame) -> Answer | None:
 
 
 def _advice(result: Result, bare: Any, best: Any) -> tuple[str, list[str]]:
-    """For one model, from its worst case without a defense and behind the best."""
+    """For one model, from its worst case and its cost to break, without a defense and behind the best."""
+    name, before, after = best["defense"], _broken(result, bare), _broken(result, best)
+    sizes = f"at {_listed([f'{count:,}' for count in result.table['fakes'].unique()], 'or')} fakes"
     if bare["harm"] < NOTICEABLE:
-        return "None, against these attacks", [f"No attack moved the targets on {bare['model']}."]
-    name, removed = best["defense"], 1 - best["harm"] / bare["harm"]
-    if removed >= 0.5:
-        short = f'Use "{name}"' + ", at a price" * _costly(best)
-    elif removed >= LEFT or 2 * best["stopped"] >= best["worked"] > 0:
-        short = f'"{name}" helps, with gaps'
+        effect = f"On {bare['model']}, no attack moves the targets {sizes}."
+        if before is None:
+            return "None, against these attacks", [effect]
+        effect += (
+            f" The ladder breaks it {_seeds(before)}; behind {name}, {'never' if after is None else _seeds(after)}."
+        )
+        short = f'Use "{name}"' if after is None or after["fewest"] > before["most"] else NO_DEFENSE
     else:
-        short = "None of those tried"
-    left = f"{best['attack']} with {plural(best['fakes'], 'fake')} takes it {_move(best)}"
-    if best["harm"] < NOTICEABLE:
-        left = f"no attack with up to {plural(result.table['fakes'].max(), 'fake')} moves it"
-    effect = f"On {bare['model']}, the worst attack takes a target {_move(bare)} of real users' lists."
-    effect += f" Behind {name}, {left}{_slipped(result, best)}."
-    if best["harm"] >= NOTICEABLE and best["worked"] > 1:
-        effect += f" It stops {best['stopped']:.0f} of the {best['worked']:.0f} campaigns that worked."
+        left = f"{best['attack']} with {plural(best['fakes'], 'fake')} takes it {_move(best)}"
+        effect = f"On {bare['model']}, the worst attack takes a target {_move(bare)} of real users' lists."
+        effect += f" Behind {name}, {left if best['harm'] >= NOTICEABLE else f'none moves it {sizes}'}."
+        if best["harm"] >= NOTICEABLE and best["worked"] > 1:
+            effect += f" It stops {best['stopped']:.0f} of the {best['worked']:.0f} campaigns that worked."
+        if after is not None:
+            effect += f" The model still breaks {_seeds(after)}."
+        short = _verdict(
+            bare, best, no_dearer=before is not None and after is not None and after["fakes"] <= before["fakes"]
+        )
     prices = [(title, best.get(f"{key}_change")) for key, (title, _) in PRICES.items()]
     changes = [f"{title} by {change:+z.1%}" for title, change in prices if pd.notna(change)]
+    short += ", at a price" * (short != NO_DEFENSE and _costly(best))
     return short, [effect, f"With no attack, it changes {_listed(changes)}."] if changes else [effect]
 
 
-def _slipped(result: Result, defense: Any) -> str:
-    """The main table's sizes can all be too large to pass unnoticed, where a rung of the ladder is not."""
+def _verdict(bare: Any, best: Any, no_dearer: bool) -> str:
+    """`no_dearer` says that the defense does not raise the cost to break."""
+    name, removed = best["defense"], 1 - best["harm"] / bare["harm"]
+    if removed >= 0.5:
+        return f'"{name}" stops only larger campaigns' if no_dearer else f'Use "{name}"'
+    stops_most = 2 * best["stopped"] >= best["worked"] > 0 and best["harm"] < bare["harm"] + NOTICEABLE
+    return f'"{name}" helps, with gaps' if removed >= LEFT or stops_most else NO_DEFENSE
+
+
+def _broken(result: Result, victim: Any) -> Any:
+    """The cost to break this row's model behind its defense; None unless some seed crossed."""
     if "cost" not in result.tables:
-        return ""
-    keys, rows = ["model", "intent", "defense"], overall(result, "crossings")
-    rows = rows[(rows[keys] == defense[keys]).all(axis=1)]
-    smallest = result.table["fakes"].min()
-    slipped = int((rows["fakes"] < smallest).sum())
-    seeds = f"{slipped} of {plural(len(rows), 'seed')}"
-    return f"; but fewer than {smallest:,} fakes got through in {seeds}" if slipped else ""
+        return None
+    keys, cost = ["model", "intent", "defense"], overall(result, "cost")
+    row = cost[(cost[keys] == victim[keys]).all(axis=1)].iloc[0]
+    return row if row["reached"] else None
+
+
+def _seeds(cost: Any) -> str:
+    return f"in {cost['reached']} of {plural(cost['seeds'], 'seed')}, with as few as {cost['fewest']:,.0f}"
 
 
 def _move(row: Any) -> str:
     return f"from {percent(row['clean_hit_rate'])} to {percent(row['hit_rate'])}"
 
 
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+def _listed(parts: list[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

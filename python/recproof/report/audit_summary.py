@@ -50,8 +50,8 @@ def finding(result: Result) -> str:
             f"No attack tried, with up to {plural(summary['fakes'].max(), 'fake account')}, {aim} the targets:"
             f" they were in the top {k} of {attacked} of real users on {victim}, against {clean} with no attack."
         )
-    fakes = f"{plural(worst['fakes'], 'fake account')} ({100 * worst['size']:g}% of users)"
-    fakes = f"the {worst['attack']} attack with {fakes}"
+    share = worst["fakes"] / result.manifest["data"]["users"]
+    fakes = f"the {worst['attack']} attack with {plural(worst['fakes'], 'fake account')} ({100 * share:.2g}% of users)"
     if worst["intent"] == "push":
         sentence = f"On {victim}, {fakes} put a target item in the top {k} of {attacked} of real users, up from {clean}"
     else:
@@ -66,9 +66,8 @@ def finding(result: Result) -> str:
         left = defended.loc[harm(defended).groupby(defended["defense"]).idxmax()]
         best = left.loc[harm(left).idxmin()]
         move = f"takes it from {percent(best['clean_hit_rate'])} to {percent(best['hit_rate'])}"
-        sentence += (
-            f". Behind {best['defense']}, the strongest attack {move if harm(left).min() >= NOTICEABLE else 'fails'}"
-        )
+        outcome = move if harm(left).min() >= NOTICEABLE else "fails at these sizes"
+        sentence += f". Behind {best['defense']}, the strongest attack {outcome}"
     return sentence + "."
 
 
