@@ -119,6 +119,16 @@ def test_the_first_row_is_understood(read, content):
     assert cells(read(content)) == EXPECTED
 
 
+@pytest.mark.parametrize("rule", ["|---|---|", "| :--- | ---: |", "|:-:|:-:|"])
+def test_the_rule_of_a_markdown_table_is_no_row(read, rule):
+    assert cells(read(f"| user | item |\n{rule}\n| a | x |\n| b | y |\n")) == {("a", "x"): 1, ("b", "y"): 1}
+
+
+def test_ids_that_look_like_times_are_ids_beside_a_time_or_once_named(read):
+    assert cells(read("881250949,x,3,881250950\n")) == {("881250949", "x"): 3}
+    assert cells(read("881250949,x,3\n", user="column1")) == {("881250949", "x"): 3}
+
+
 @pytest.mark.parametrize("nothing", ["", "NA"])
 def test_a_first_row_without_a_rating_is_no_header(read, nothing):
     assert read(f"ann,x,{nothing}\nbob,x,4\ncy,y,2\n").notes[-1] == "rows without a rating skipped: 1"

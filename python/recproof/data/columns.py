@@ -1,5 +1,6 @@
 """Decide which columns are the user, the item, the rating, the time and the criteria. Doubt is an error."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from recproof.data.table import Table
 WIDE = "if it is a wide sheet with a column per item, reshape it to a row per rating (pandas.melt)"
 MAX_UNNAMED_CRITERIA = 12
 LEAST_TIME = 1e7  # 20240131 and Unix times are larger
+_CLOCK_TIME = re.compile(r"([6-9]|1\d|2[01])\d{8}(\d{3})*(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{6})?")  # Unix or 20240131
 
 
 class Columns(NamedTuple):
@@ -59,6 +61,11 @@ def choose_columns(
     if "rating" not in roles and not implicit:
         if others and not table.named:
             roles["rating"] = others.pop(0)
+            if others and len(halves := table.sample[others[0]]) > 11 and set(halves) - {"", "0"} == {"5"}:
+                raise table.error(
+                    f"{table.columns[others[0]]} looks like the ratings' decimals, cut off at a comma; quote them, "
+                    "or else set rating= (--rating)"
+                )
         elif others or asked:
             raise table.error(
                 f"found no rating among the columns {table.listing()}; set rating= (--rating) to one of them, "
@@ -104,6 +111,21 @@ def refuse_wide(table: Table, columns: Columns, users: Ids, items: Ids) -> None:
     else:
         return
     raise table.error(f"{sign}; {WIDE}, or else set user=, item= and rating= from {table.listing()}")
+
+
+def refuse_leading(table: Table, columns: Columns, users: Ids) -> None:
+    """Without a header, a first column of times or row numbers would shift the user and the item by one."""
+    cells = [cell for cell in table.sample[columns.user] if cell]
+    if sum(map(any, table.sample)) < 3:
+        return
+    if all(map(is_date, cells)) or (columns.time is None and all(map(_CLOCK_TIME.fullmatch, cells))):
+        kind = "times"
+    elif all(map(str.isdigit, cells)) and 11 < len(users.names) == np.count_nonzero(users.codes >= 0):
+        kind = "row numbers"
+    else:
+        return
+    name = table.columns[columns.user]
+    raise table.error(f"{name} looks like {kind}; set user=, item= and rating= (--user, ...) from {table.listing()}")
 
 
 def refuse_counter(table: Table, column: int, values: NDArray[np.float32], scale: Scale) -> None:

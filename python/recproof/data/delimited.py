@@ -46,6 +46,11 @@ class TextTable(Table):
             columns, sample = self.layout.columns, self.layout.sample(head)
         # Aligned columns are cut from whole lines, which is slower than a plain separator.
         self.aligned = self.separator == " " and bool(re.search(r"(?m)^ |  |\t", "".join(lines[self.layout.start :])))
+        # A stray comma in a row whose last cell is empty shifts its cells, and spills only that empty one.
+        body = [row for row in head[self.layout.start :] if any(row)]
+        exact = [row for row in body if len(row) == self.layout.width]
+        gaps = 2 * len(exact) > len(body) and not all(row[-1] for row in exact)
+        self.open_ended = gaps and self.separator == "," and not self.blocks
         super().__init__(name, db, self._rows(path), columns, bool(self.layout.header), sample, size, self.layout.notes)
 
     def row_number(self, index: int) -> int:
@@ -64,6 +69,7 @@ class TextTable(Table):
             movie = "last_value(if(c0 like '%:', rtrim(c0, ':'), null) ignore nulls) over (rows unbounded preceding)"
             cells[0] = "if(c0 like '%:', null, c0) as c0"
             cells[-1:] = [f"if(c0 like '%:', null, {movie}) as c{width - 1}", f"c{width - 1} as c{width}"]
+        options += ", nullstr = chr(31)" * self.open_ended  # Then an empty cell differs from an absent one.
         types = ", ".join(f"'c{c}': 'varchar'" for c in range(1 if self.aligned else width))
         return self.db.sql(
             f"select {', '.join(cells)} from read_csv({literal(path)}, auto_detect = false, header = false, "
@@ -73,8 +79,8 @@ class TextTable(Table):
         )
 
     def _read(self, ids: Any, values: list[str], long: list[int]) -> Any:
-        spare = f"coalesce(trim(c{len(self.columns)}) != '', false)"
-        coded, (*arrays, spilled) = super()._read(ids, [*values, spare], long)
+        spare = f"c{len(self.columns) - 1} || " * self.open_ended + f"c{len(self.columns)}"
+        coded, (*arrays, spilled) = super()._read(ids, [*values, f"coalesce(trim({spare}) != '', false)"], long)
         if spilled.any():
             raise self.error(TOO_MANY_CELLS, int(spilled.argmax()))
         return coded, arrays

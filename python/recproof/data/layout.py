@@ -16,6 +16,7 @@ SAMPLE_ROWS = 500
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\b|T).*")
+_RULE = re.compile(r"[-=]{2}[-=:+ ]*|:-[-: ]*")  # under the header, as in Markdown
 
 
 class Layout(NamedTuple):
@@ -102,7 +103,8 @@ def find_layout(rows: Sequence[list[str]]) -> Layout:
     header = filled[first]
     if header[0] in ("#", "%") and len(header) == width + 1:  # "# user item rating"
         header = header[1:]
-    return Layout(header, numbers[first] + 1, first, len(header))
+    ruled = any(_RULE.fullmatch("".join(row)) for row in filled[first + 1 : first + 2])
+    return Layout(header, numbers[first + ruled] + 1, first, len(header))
 
 
 def _is_header(row: list[str], below: Sequence[list[str]]) -> bool:

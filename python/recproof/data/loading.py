@@ -13,7 +13,7 @@ from scipy import sparse
 
 from recproof.data.arranging import Duplicates, arrange
 from recproof.data.blocks import gather
-from recproof.data.columns import Columns, choose_columns, is_criterion, refuse_counter, refuse_wide
+from recproof.data.columns import Columns, choose_columns, is_criterion, refuse_counter, refuse_leading, refuse_wide
 from recproof.data.downloads import DATASETS, download
 from recproof.data.ids import Fail, Ids
 from recproof.data.limits import check_matrix
@@ -68,7 +68,7 @@ def load(
     known = name if name in DATASETS else None
     with open_table(download(known) if known else source, ("user", "item", "rating")) as table:
         columns = choose_columns(table, user, item, rating, criteria)
-        ratings = _from_table(table, columns, rating is None, criteria is None, scale, duplicates)
+        ratings = _from_table(table, columns, user is None, rating is None, criteria is None, scale, duplicates)
     path = Path(table.name).expanduser().resolve() if isinstance(source, str | PathLike) else None
     return replace(ratings, name=known or Path(table.name).name, source=path)
 
@@ -108,6 +108,7 @@ def _from_matrix(matrix: Any, bounds: tuple[float, float] | None, duplicates: Du
 def _from_table(
     table: Table,
     columns: Columns,
+    guess_user: bool,
     guess_rating: bool,
     guess_criteria: bool,
     bounds: tuple[float, float] | None,
@@ -121,6 +122,8 @@ def _from_table(
     criteria = dict(zip(columns.criteria, arrays, strict=True))
     if guess_rating and rating and not table.named:
         refuse_wide(table, columns, users, items)
+    if guess_user and not table.named:
+        refuse_leading(table, columns, users)
     rows = _rated_rows(table, users, items, values)
     for column in rating:
         _refuse_text(table, column, values)
