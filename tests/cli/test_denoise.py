@@ -66,9 +66,9 @@ def test_errors_take_one_line(path, capsys, flags, message):
 
 
 def test_a_file_that_cannot_be_written_is_an_error_and_leaves_nothing(path, capsys):
-    for out in path / "inside.csv", path.with_name("x" * 250):
+    for out, cause in (path / "inside.csv", "is a file"), (path.with_name("x" * 250), "cannot write"):
         assert run(["denoise", str(path), "--out", str(out)]) == 2
-        assert "cannot write" in capsys.readouterr().err
+        assert cause in capsys.readouterr().err
     assert list(path.parent.iterdir()) == [path]
 
 
