@@ -143,7 +143,7 @@ class Attack(Method):
     """A maker of fake profiles. Write `_fit` and `_generate`; one fit serves every target and attack size.
 
     Two settings test a defense. With `mixed`, a coin toss moves each target rating one step inward from the end of the
-    scale (a quarter of a continuous one). With `split`, each fake rates only one of the targets, in turn.
+    scale (a quarter of one with 16 steps or more). With `split`, each fake rates only one of the targets, in turn.
     """
 
     intent: Intent = "push"
@@ -193,7 +193,8 @@ class Attack(Method):
         entries, places = np.nonzero(cells.col[:, None] == targets)
         fakes, keep = cells.row[entries], np.ones(cells.nnz, bool)
         if self.mixed:
-            inward = (scale.standard.step or 1.0) * np.sign(3 - self.target_rating)
+            step = scale.standard.step or 0
+            inward = (step if step > 0.25 else 1.0) * np.sign(3 - self.target_rating)  # 99 for 100 would hide nothing.
             tosses = np.random.default_rng([seed, 1]).random(shape) < 0.5  # Not the stream that drew the fillers.
             cells.data[entries] = scale.from_standard(self.target_rating + inward * tosses[fakes, places])
         keep[entries] = self.rated_targets(*shape)[fakes, places]

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import recproof as rp
 from recproof.attacks import ATTACKS
 from recproof.attacks.budget import profile_lengths
+from recproof.data import Scale
 from recproof.errors import InputError
 from recproof.experiments.grid import describe
 from recproof.foreign import adapt
@@ -32,6 +34,11 @@ def test_mixed_takes_the_two_outermost_steps(scale, intent):
     levels = np.unique(made.data[np.isin(made.indices, TARGETS)])
     assert_allclose(levels, [high - step, high] if intent == "push" else [low, low + step], atol=1e-6)
     assert_array_equal(np.diff(made.indptr), LENGTHS + 3)
+
+
+def test_mixed_levels_are_far_enough_apart_on_a_fine_scale():
+    profiles = csr_array(np.full((20, 1), 100, np.float32))
+    assert set(Attack(mixed=True).vary_targets(profiles, [0], Scale(0, 100, 1), 0).data) == {75, 100}
 
 
 def test_split_deals_the_targets_in_turn_and_keeps_ratings_of_zero():
