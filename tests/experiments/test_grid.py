@@ -14,6 +14,7 @@ from recproof.experiments.options import RunOptions
 from recproof.experiments.resources import check_memory, local_room
 from recproof.models import MODELS
 from recproof.models.aggregation_function import AggregationFunction
+from recproof.protocols import Model
 from tests.doubles import ItemMean
 
 RATINGS = demo(30, 20)
@@ -101,3 +102,12 @@ def test_work_that_cannot_fit_is_refused_with_its_estimate():
     check_memory("small", 1000, local_room(4))
     with pytest.raises(InputError, match=r"huge needs about 1,000,000\.0 GB, and there is room for .* each of 2 jobs"):
         check_memory("huge", 10**15, local_room(2))
+
+
+class Around(Model):
+    def __init__(self, power):
+        self.wrapped, self.power = MODELS.create("svd"), power
+
+
+def test_an_own_class_is_not_taken_for_the_model_that_it_wraps():
+    assert describe(Around(1)) == describe(Around(1)) != describe(Around(2))

@@ -18,6 +18,7 @@ from recproof.experiments.files import claim, to_json
 from recproof.experiments.options import RunOptions
 from recproof.experiments.provenance import versions
 from recproof.experiments.results import FORMAT, Result, check_folder
+from recproof.foreign import Foreign
 from recproof.protocols import Method
 
 
@@ -39,7 +40,7 @@ def describe(method: Method) -> dict[str, Any]:
 
     A user's own class adds a hash of its state and its source file, so that an edit never meets an old cell.
     """
-    inner = getattr(method, "wrapped", method)
+    inner = method.wrapped if isinstance(method, Foreign) else method
     kind = type(inner)
     description: dict[str, Any] = {"class": f"{kind.__module__}.{kind.__qualname__}"}
     if kind.__module__.startswith("recproof."):
