@@ -7,6 +7,7 @@ import recproof as rp
 from recproof import cli
 from recproof.attacks import ATTACKS
 from recproof.data import demo, read_columns
+from recproof.experiments import provenance
 
 RATINGS = demo(60, 50, criteria=2)
 
@@ -41,6 +42,14 @@ def test_an_audit_saves_each_campaign_even_when_resumed_and_scan_reads_it(tmp_pa
     pushed = frame[frame["user"].isin(users[labels == "1"]) & (frame["item"] == listed["targets"][0][2:-2])]
     np.testing.assert_array_equal(pushed["rating"], [5] * 12)
     assert cli.run(["scan", str(folder / "ratings.csv"), "--labels", str(folder / "labels.csv")]) == 0
+
+
+def test_other_code_does_not_take_the_saved_fakes_for_its_own(tmp_path, monkeypatch):
+    grid = {"attacks": "random", "sizes": 0.2, "seeds": 1, "out": tmp_path, "save_fakes": True, "force": True}
+    rp.audit(RATINGS, **grid)
+    monkeypatch.setattr(provenance, "_build_digest", lambda: "other")
+    rp.audit(RATINGS, **grid)
+    assert len(list(tmp_path.glob("fakes/*/ratings.csv"))) == 2
 
 
 def test_saving_fakes_needs_a_folder(capsys):
