@@ -1,5 +1,6 @@
 """A real Dask scheduler on the loopback interface, with two worker processes."""
 
+import logging
 import os
 import signal
 import socket
@@ -11,8 +12,10 @@ import distributed
 import pandas as pd
 import pytest
 import threadpoolctl
+from distributed.utils_test import captured_logger
 
 import recproof as rp
+from recproof.attacks import ATTACKS
 from recproof.cli import run
 from recproof.data import demo
 from recproof.experiments import cluster as cluster_module
@@ -89,15 +92,55 @@ def test_a_worker_computes_one_group_at_a_time_with_all_its_threads(cluster, cli
 def test_cells_are_kept_as_they_finish_and_a_workers_error_arrives_as_it_is(cluster, tmp_path):
     def cell(number, shared):
         deadline = time.monotonic() + 30
-        while number == 2 and len(list(tmp_path.glob("cells/*.json"))) < 2 and time.monotonic() < deadline:
+        while number == 1 and not list(tmp_path.glob("cells/*.json")) and time.monotonic() < deadline:
             time.sleep(0.05)
+        assert time.monotonic() < deadline
         if number == 2:
             raise rp.InputError("it diverged")
         return number
 
+    cells = [Cell(n, partial(cell, n), "one group") for n in range(3)]
     with pytest.raises(rp.InputError, match="it diverged"):
-        on(cluster, [Cell(n, partial(cell, n), "one group") for n in range(3)], out=tmp_path)
+        on(cluster, cells, out=tmp_path, progress=lambda stage, done, total: time.sleep(done == 1))
     assert on(cluster, [Cell(n, None) for n in range(2)], out=tmp_path) == [0, 1]
+
+
+def test_torch_gets_all_threads_from_a_workers_first_cell_on(cluster, client):
+    def threads(shared):
+        import torch
+
+        return torch.get_num_threads()
+
+    assert on(cluster, [Cell(n, threads) for n in range(6)]) == [2] * 6
+
+
+def test_a_worker_drops_the_rest_of_its_group_after_ctrl_c(cluster, client, tmp_path):
+    def cell(number, shared):
+        (tmp_path / str(number)).touch()
+        time.sleep(0.2)
+
+    def interrupt(stage, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        on(cluster, [Cell(n, partial(cell, n), "one group") for n in range(50)], progress=interrupt)
+    while any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values()):
+        time.sleep(0.1)
+    assert len(list(tmp_path.iterdir())) < 50
+
+
+def test_saved_fakes_are_those_of_the_cluster(cluster, tmp_path):
+    class Located(type(ATTACKS.create("average"))):
+        def fit(self, train):
+            distributed.get_worker()  # It raises anywhere else, as a fit would without the workers' GPU.
+            return super().fit(train)
+
+    grid = {"sizes": 0.1, "seeds": 1, "save_fakes": True, "device": "cpu"}
+    rp.audit(RATINGS, attacks=Located(), out=tmp_path / "there", scheduler=cluster.scheduler_address, **grid)
+    rp.audit(RATINGS, attacks="average", out=tmp_path / "here", **grid)
+    there, here = (next(tmp_path.glob(f"{side}/fakes/*/ratings.csv")).read_bytes() for side in ("there", "here"))
+    assert there == here
 
 
 def test_the_command_line_takes_a_scheduler(cluster, tmp_path, capsys):
@@ -129,6 +172,32 @@ def test_workers_with_other_code_are_refused(cluster, monkeypatch):
     monkeypatch.setattr(cluster_module, "source_digest", lambda: "other")
     with pytest.raises(rp.InputError, match="another version of recproof"):
         on(cluster, [])
+
+
+def test_a_worker_that_joins_later_with_other_code_is_refused(cluster, monkeypatch):
+    def after_the_survey(*_):
+        monkeypatch.setattr(cluster_module, "source_digest", lambda: "other")
+
+    with pytest.raises(rp.InputError, match="another version of recproof"):
+        on(cluster, [Cell(0, lambda shared: 0)], progress=after_the_survey)
+
+
+def test_a_run_says_that_it_waits_for_a_worker_and_leaves_the_schedulers_log_and_the_users_client_alone(caplog):
+    settings = {"n_workers": 0, "processes": False, "protocol": "tcp", "host": "127.0.0.1", "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(**settings, dashboard_address="127.0.0.1:0") as own,
+        distributed.Client(own) as mine,
+        caplog.at_level(logging.INFO, "recproof"),
+        captured_logger("distributed.core", logging.ERROR) as errors,
+    ):
+        cluster_module.log.addFilter(start_a_worker := lambda record: own.scale(1) or True)
+        try:
+            assert on(own, [Cell(0, lambda shared: time.sleep(0.5))]) == [None]
+        finally:
+            cluster_module.log.removeFilter(start_a_worker)
+        assert "no worker; waiting" in caplog.text
+        assert not errors.getvalue()
+        assert mine.submit(abs, -1).result() == 1
 
 
 def test_an_address_where_no_scheduler_listens_is_named(monkeypatch):
