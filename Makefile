@@ -7,7 +7,7 @@ BIN := .venv/bin
 NATIVE := $(shell find csrc tests/emulator -type f)
 CXX_SOURCES := $(filter-out %.txt,$(NATIVE))
 
-.PHONY: setup demo picture test test-full sanitize lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench
+.PHONY: setup demo picture test test-full sanitize lint format wheel gpu-check gpu-build gpu-test gpu-sanitize gpu-commands gpu-bench gpu-search
 
 setup: .venv/installed
 
@@ -77,13 +77,12 @@ ON_GPU := PYTHONPATH=$(GPU)/site RECPROOF_REQUIRE_GPU=1
 RECPROOF := $(ON_GPU) $(PYTHON) -m recproof
 PYTEST := $(ON_GPU) OMP_NUM_THREADS=2 $(PYTHON) -m pytest --quiet -p no:cacheprovider
 SANITIZE := PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(ON_GPU) compute-sanitizer --error-exitcode 1 --kernel-name kns=recproof
-# Arguments for `recproof bench`. BENCH=--compiled adds torch.compile to the peers, and many minutes to the check.
-BENCH ?=
+BENCH := $(RECPROOF) bench --device cuda
 
-# The timings come last, on a quiet card.
+# The timings come last, on a quiet card. A stage that fails does not keep the others from running.
 gpu-check: gpu-build
-	$(MAKE) --jobs --keep-going --output-sync gpu-test gpu-sanitize gpu-commands
-	$(MAKE) gpu-bench
+	$(MAKE) --jobs --keep-going --output-sync gpu-test gpu-sanitize gpu-commands; tested=$$?; \
+	$(MAKE) --jobs=1 --keep-going gpu-search gpu-bench && exit $$tested
 
 gpu-build:
 	rm -rf $(GPU)/site $(GPU)/wheel $(GPU)/out
@@ -94,7 +93,7 @@ gpu-build:
 	$(RECPROOF) doctor
 
 gpu-test:
-	$(PYTEST) tests/ops -k cuda --numprocesses=4
+	$(PYTEST) tests/ops tests/nn tests/metrics tests/models/test_neural.py -k cuda --numprocesses=6
 
 gpu-sanitize:
 	@if ! command -v compute-sanitizer >/dev/null; then \
@@ -110,4 +109,8 @@ gpu-commands:
 	$(PYTEST) tests/cli/test_cuda.py --numprocesses=4
 
 gpu-bench:
-	$(RECPROOF) bench --device cuda --out $(GPU)/bench.csv --force $(BENCH)
+	$(BENCH) --shapes large --compiled --out $(GPU)/large.csv --force; large=$$?; \
+	$(BENCH) --shapes amazon,heavy-user,heavy-item --out $(GPU)/skewed.csv --force && exit $$large
+
+gpu-search:
+	$(BENCH) --search

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from recproof import bench, cli, ops
-from recproof.bench import overhead, timing
+from recproof.bench import overhead, search, timing
 from recproof.bench.setup import Setup
 from recproof.bench.timing import Case, contest
 from recproof.ops import _native
@@ -40,6 +40,35 @@ def test_a_sampled_peer_is_scaled_up_and_a_row_passes_by_either_bar(monkeypatch)
     assert [row(2, *times)["passes"] for times in [(4, 1), (3.9, 1.6), (3.9, 1.5)]] == [True, True, False]
     scaled = row(2, 1, 0.5, sample=0.1)
     assert (scaled["ratio"], scaled["over_copy"]) == (5, 4)
+
+
+def test_on_a_gpu_a_failed_case_is_a_row_and_the_run_goes_on(monkeypatch):
+    def fails(*_):
+        raise RuntimeError("out of memory")
+
+    monkeypatch.setattr(Setup, "cuda", True)
+    monkeypatch.setattr(timing, "contest", fails)
+    rows = list(bench.run(Setup(tiny=True), ["top_k", "spmm"], ["large"]))
+    assert [(row["passes"], row["error"]) for row in rows] == [(False, "RuntimeError: out of memory")] * 2
+
+
+@pytest.mark.parametrize("primitive", [name for name in bench.PRIMITIVES if name != "knn_predict"])
+def test_the_cases_for_a_gpu_agree_with_their_peers(primitive, monkeypatch):
+    monkeypatch.setattr(Setup, "cuda", True)
+    monkeypatch.setattr(Setup, "cupy", None)
+    rows = list(bench.run(Setup(tiny=True, seconds=0), [primitive], ["large"]))
+    assert rows
+    assert [row["error"] for row in rows if "error" in row] == []
+
+
+def test_the_search_is_projected_from_one_fold(monkeypatch, capsys):
+    monkeypatch.setattr(search, "JOBS", (1,))
+    (row,) = search.run(Setup(tiny=True))
+    assert (row["sampled_fits"], row["fits"]) == (3, 30)
+    assert row["projected_s"] == pytest.approx(row["start_s"] + 10 * row["sample_s"])
+    monkeypatch.setattr(search, "run", lambda _: [row | {"passes": False}])
+    assert cli.run(["bench", "--search", "--tiny", "--device", "cpu"]) == 0
+    assert "miss" in capsys.readouterr().out
 
 
 def test_the_skewed_shapes_give_one_line_half_the_ratings():

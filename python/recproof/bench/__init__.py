@@ -53,7 +53,7 @@ def switches(level: str | None = None, threads: int | None = None) -> dict[str, 
 def run(
     setup: "Setup", primitives: Sequence[str] | None = None, shapes: Sequence[str] | None = None
 ) -> Iterator[dict[str, Any]]:
-    """A row for each case, as it finishes."""
+    """A row for each case, as it finishes. On a GPU, a failure is a row with an `error`, and the run goes on."""
     from recproof.bench.timing import contest
     from recproof.ops import _native
 
@@ -63,8 +63,14 @@ def run(
     for name in primitives:
         cases = getattr(import_module(f"{__name__}.{PRIMITIVES[name]}"), name)
         for shape in shapes:
-            for case in cases(setup, setup.shape(shape)):
-                yield {"primitive": name, "shape": shape} | machine | contest(case, setup.device, setup.seconds)
+            row = {"primitive": name, "shape": shape} | machine
+            try:
+                for case in cases(setup, setup.shape(shape)):
+                    yield row | contest(case, setup.device, setup.seconds)
+            except (AssertionError, MemoryError, RuntimeError) as error:
+                if not setup.cuda:
+                    raise
+                yield row | {"passes": False, "error": f"{type(error).__name__}: {error}"}
 
 
 def _chosen(kind: str, names: Sequence[str] | None, known: Sequence[str]) -> Sequence[str]:

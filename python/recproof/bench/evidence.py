@@ -73,4 +73,6 @@ def _combination_case(setup: Setup, sources: int, count: int) -> Case:
     peers = setup.in_torch("torch", lambda: _dempster(*tensors))
     if not setup.cuda:
         peers["NumPy"] = partial(_dempster, *arrays)
+    elif setup.cupy:
+        peers["CuPy"] = partial(_dempster, *map(setup.cupy.asarray, tensors))
     return Case(f"{sources} x {count:,}", partial(ops.combine_evidence, *arrays), peers, 4 * count * (2 * sources + 5))

@@ -15,7 +15,7 @@ from recproof.bench.timing import Case, assert_agree, host
 K = 50
 MIN_OVERLAP = 3
 # Where every pair of users shares an item, the work grows with the square of their number.
-MOST_ROWS = {"amazon": 20_000, "heavy-item": 4000, "large": 20_000}
+MOST_ROWS = {"amazon": 20_000, "heavy-item": 4000, "large": 45_000}
 
 
 def neighbors(setup: Setup, shape: Shape) -> Iterator[Case]:

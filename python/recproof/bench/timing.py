@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 ROUNDS = 3
+MOST_COPIES = {"cpu": 1.3, "cuda": 1 / 0.7}  # A row that takes no more times its copy passes, whatever its peers do.
 
 
 def host(array: Any) -> np.ndarray:
@@ -46,7 +47,7 @@ def contest(case: Case, device: str, seconds: float) -> dict[str, Any]:
     """Check each peer's result against ours, then time all in turn, for about `seconds` each, and take medians.
 
     A copy that reads and writes `least_bytes` in all takes its turn too. A row passes at twice the speed of its fastest
-    peer, or within 1.3 times that copy's time.
+    peer, or within 1.3 times that copy's time; on a GPU, at 70% of the copy's rate.
     """
     ours = case.ours()
     for peer in case.peers.values():
@@ -75,10 +76,10 @@ def contest(case: Case, device: str, seconds: float) -> dict[str, Any]:
         "peer_sample": case.peer_sample,
         "copy_ms": copy_ms,
         "over_copy": ms / copy_ms,
-        "passes": peers[best] >= 2 * ms or ms <= 1.3 * copy_ms,
+        "passes": peers[best] >= 2 * ms or ms <= MOST_COPIES[device] * copy_ms,
         "gb_per_s": case.least_bytes / ms / 1e6,
         "peers": peers,
-    }
+    } | ({"beyond_l2": case.least_bytes > _l2_bytes()} if device == "cuda" else {})
 
 
 def _turn(call: Callable[[], Any], device: str, seconds: float) -> list[float]:
@@ -98,9 +99,13 @@ def copy_rate(device: str) -> float:
     return 2 * source.nbytes / min(_time(lambda: target.copy_(source), device) for _ in range(5)) / 1e9
 
 
+def _l2_bytes() -> int:
+    return torch.cuda.get_device_properties().L2_cache_size
+
+
 @functools.cache
 def _larger_than_l2() -> torch.Tensor:
-    return torch.zeros(torch.cuda.get_device_properties().L2_cache_size, device="cuda")
+    return torch.zeros(_l2_bytes(), device="cuda")
 
 
 def _time(call: Callable[[], Any], device: str) -> float:

@@ -13,7 +13,7 @@ from recproof.bench.timing import Case, assert_agree
 
 
 def top_k(setup: Setup, shape: Shape) -> Iterator[Case]:
-    yield _factors_case(setup, shape.first_rows(2e9 if shape.name == "large" else 4e7), shape.width, shape.k)
+    yield _factors_case(setup, shape.first_rows(4e9 if shape.name == "large" else 4e7), shape.width, shape.k)
     if shape.name == "amazon":
         yield _factors_case(setup, shape.matrix[:1], shape.width, 10)
         yield _factors_case(setup, shape.matrix[:5], shape.width, 10)

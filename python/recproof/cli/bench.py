@@ -2,13 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from recproof.cli import options
 from recproof.cli.output import note, print_table, say
 from recproof.errors import InputError
+
+if TYPE_CHECKING:
+    from recproof.bench.setup import Setup
 
 _DATA = "Ratings to use in place of the synthetic matrix of MovieLens 1M's shape."
 _SHAPES = "Of tiny, ml-1m, douban, amazon, heavy-user, heavy-item and, on a GPU, large. By default, all."
@@ -23,6 +26,9 @@ def command(
     tiny: Annotated[bool, typer.Option("--tiny", help="Shrink every input, to try the command out.")] = False,
     overhead: Annotated[
         bool, typer.Option("--overhead", help="Time tiny calls on the CPU, and imports, in place of the contest.")
+    ] = False,
+    search: Annotated[
+        bool, typer.Option("--search", help="Project the time of MDM-GANSA's whole search, in place of the contest.")
     ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the table, with every peer, as CSV.")
@@ -42,18 +48,24 @@ def command(
     from recproof.report.tables import Column
 
     if overhead:
-        if data or shapes or compiled or out or primitives or device == "cuda":
+        if data or shapes or compiled or out or primitives or search or device == "cuda":
             raise InputError("--overhead takes no other option than --tiny")
         _overhead(tiny)
         return
     setup = Setup(ops.resolve_device(device), None if data is None else options.reader()(data), tiny, compiled)
     if tiny:
         setup.seconds = 0.003
+    if search:
+        if shapes or compiled or out or primitives:
+            raise InputError("--search takes no other options than --data, --device and --tiny")
+        _search(setup)
+        return
     if out:
         check_output(out, setup.data, force)
     rows = []
     for row in bench.run(setup, primitives, options.names(shapes)):
-        note(f"{row['primitive']}, {row['input']}: {row['ratio']:.1f}x {row['peer']}")
+        outcome = row.get("error") or f"{row['ratio']:.1f}x {row['peer']}"
+        note(f"{row['primitive']}, {row.get('input', row['shape'])}: {outcome}")
         rows.append(row)
     if not rows:
         raise InputError("these primitives have no case on these shapes")
@@ -70,10 +82,38 @@ def command(
         "peer_ms": Column("its ms", ".3f"),
         "ratio": Column("ratio", ".1f"),
         "over_copy": Column("times a copy", ".1f"),
+        "beyond_l2": Column("beyond L2"),
+        "result": Column("result"),
     }
-    print_table(table, columns)
-    say(f"{table['passes'].sum()} of {len(table)} rows are twice as fast as their peers, or within 1.3 times a copy.")
+    print_table(table.assign(result=[_verdict(row) for row in rows]), columns)
+    near = "at 70% of a copy's rate" if setup.cuda else "within 1.3 times a copy"
+    say(f"{table['passes'].sum()} of {len(table)} rows are twice as fast as their peers, or {near}.")
     say(f"A large copy moves {copy_rate(setup.device):,.0f} GB/s on this {'GPU' if setup.cuda else 'CPU'}.")
+    if "error" in table:
+        raise typer.Exit(1)
+
+
+def _verdict(row: dict[str, Any]) -> str:
+    return "error" if "error" in row else "pass" if row["passes"] else "miss"
+
+
+def _search(setup: "Setup") -> None:
+    import pandas as pd
+
+    from recproof.bench import search
+    from recproof.report.tables import Column
+
+    columns = {
+        "jobs": Column("jobs"),
+        "start_s": Column("start, s", ".1f"),
+        "sampled_fits": Column("fits timed"),
+        "sample_s": Column("their s", ".1f"),
+        "fits": Column("fits in all"),
+        "projected_s": Column("projected s", ".0f"),
+        "result": Column("result"),
+    }
+    print_table(pd.DataFrame(row | {"result": _verdict(row)} for row in search.run(setup)), columns)
+    say(f"The target is {search.TARGET_SECONDS} s, for ratings of MovieLens 1M's shape on an H100.")
 
 
 def _overhead(tiny: bool) -> None:

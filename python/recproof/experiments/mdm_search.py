@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -52,10 +52,12 @@ class Search:
         self.ratings, self.model, self.names = ratings, model, list(space)
         self.folds, self.targets, self.seed = folds, targets, seed
 
-    def table(self, grid: Grid) -> pd.DataFrame:
-        """A row per trial and fold."""
+    def table(self, grid: Grid, folds: Iterable[int] | None = None) -> pd.DataFrame:
+        """A row per trial and fold, for these folds or all."""
         cells, rows = [], []
-        for (trial, attack), fold in itertools.product(enumerate(self.candidates), range(self.folds)):
+        for (trial, attack), fold in itertools.product(
+            enumerate(self.candidates), range(self.folds) if folds is None else folds
+        ):
             key = ["search", self.seed, describe(attack), describe(self.model), self.targets, fold, self.folds]
             cells.append(Cell(key, partial(self._score, attack, fold, grid.device)))
             rows.append({"trial": trial} | {name: getattr(attack, name) for name in self.names} | {"fold": fold})
