@@ -18,7 +18,7 @@ leaky = partial(LeakyReLU, SLOPE)
 
 
 def layers(*widths: int, activate_last: bool = False) -> Sequential:
-    stack = [layer for pair in pairwise(widths) for layer in (nn.WideLinear(*pair), leaky())]
+    stack = [layer for pair in pairwise(widths) for layer in (nn.WideLinear(*pair), leaky(inplace=True))]
     return Sequential(*stack[: None if activate_last else -1])
 
 

@@ -32,14 +32,14 @@ class SparseLinear(nn.Module):
             product = matmul(x if rows is None else x[rows], self.weight)
         else:
             product = ops.spmm(x, self.weight, rows=rows)
-        return product if self.bias is None else product + self.bias
+        return product if self.bias is None else product.add_(self.bias)
 
 
 class WideLinear(nn.Linear):
     """`torch.nn.Linear` on `matmul`, for an output layer with a unit per item."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) if x.is_cuda else matmul(x, self.weight.T) + self.bias
+        return super().forward(x) if x.is_cuda else matmul(x, self.weight.T).add_(self.bias)
 
 
 def mlp(

@@ -11,12 +11,16 @@ _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_ca
 _LEAST_WORK = 1 << 23  # Multiplications below which oneDNN's cost per call outweighs its speed.
 
 
+def _multiply(a: Tensor, b: Tensor) -> Tensor:
+    b = b if b.is_contiguous() or b.T.is_contiguous() else b.contiguous()
+    return torch.ops.mkldnn._linear_pointwise.default(a.contiguous(), b.T, None, "none", [], "")
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
-        b = b if b.is_contiguous() or b.T.is_contiguous() else b.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b.T, None, "none", [], "")
+        return _multiply(a, b)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
@@ -33,5 +37,6 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     Pass a weight that this step does not train detached: its gradient is computed whenever it requires one.
     """
     if _ONEDNN and a.is_cpu and a.dtype == b.dtype == torch.float32 and a.numel() * b.shape[1] >= _LEAST_WORK:
-        return _Product.apply(a, b)
+        tracked = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+        return _Product.apply(a, b) if tracked else _multiply(a, b)
     return a @ b

@@ -41,6 +41,14 @@ def frozen(network: nn.Module) -> Iterator[None]:
         network.requires_grad_(True)
 
 
+def _keep_freed_memory() -> None:
+    """Spare each step the page faults of getting its gradients' memory back from the system.
+
+    glibc keeps free memory up to twice the largest block under 32 MiB that it has unmapped, so this frees such a block.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 def capturable(kind: Callable[..., Optimizer], parameters: Iterable[Tensor], **settings: Any) -> Optimizer:
     """An optimizer whose steps a CUDA graph can hold, if its parameters are on a GPU."""
     parameters = list(parameters)
@@ -53,6 +61,7 @@ def adam(
     parameters: Iterable[Tensor], rate: float, *, betas: tuple[float, float] = (0.9, 0.999), penalty: float = 0.0
 ) -> Optimizer:
     """Adam in one pass over memory. `penalty` adds that multiple of half the squared parameters to the loss."""
+    _keep_freed_memory()
     return capturable(torch.optim.Adam, parameters, lr=rate, betas=betas, weight_decay=penalty, fused=True)
 
 
