@@ -23,7 +23,7 @@ class HideRare(Defense):
 
 class _Hiding(Model):
     def __init__(self, model: Model, share: float) -> None:
-        self.model, self.share = model, share
+        self.model, self.share, self.device = model, share, model.device
 
     @property
     def uses_values(self) -> bool:
