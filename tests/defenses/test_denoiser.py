@@ -45,7 +45,7 @@ def test_judgments_are_on_the_datas_scale(name):
     np.testing.assert_allclose(moved.denoised, 5 * ours.denoised - 15, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", DENOISERS)
+@pytest.mark.parametrize("name", [name for name in DENOISERS if name != "evidence"])
 def test_implicit_feedback_is_refused(name):
     with pytest.raises(InputError, match="implicit feedback"):
         DEFENSES.tiny(name).apply(from_dense([[1, 0], [1, 1]], Scale(1, 1, None)))
@@ -70,6 +70,7 @@ def test_all_but_the_papers_formula_find_flips(name, low, high):
     ("name", "primitive"),
     [
         ("confidence", "combine_evidence"),
+        ("evidence", "combine_evidence"),
         ("residual", "combine_evidence"),
         ("majority", "dst_confidence"),
         ("omahony", "knn_predict"),

@@ -146,7 +146,8 @@ def test_public_data_comes_back_nearly_empty(real_data, file):
     assert rp.scan(real_data / file)["flagged"].mean() < 0.005
 
 
-def test_labels_find_the_real_spammers(real_data):
+@pytest.mark.parametrize(("labeled", "least"), [(True, 0.97), (False, 0.83)])
+def test_the_real_spammers_are_found(real_data, labeled, least):
     labels = pd.read_csv(real_data / "amazon-spam/labels.txt", sep="\t", header=None, index_col=0)[1]
-    frame = rp.scan(real_data / "amazon-spam/profiles.txt", labels)
-    assert detection(frame["score"].to_numpy(), labels[frame["user"]].to_numpy() == 1)["auc"] >= 0.97
+    frame = rp.scan(real_data / "amazon-spam/profiles.txt", labels if labeled else None)
+    assert detection(frame["score"].to_numpy(), labels[frame["user"]].to_numpy() == 1)["auc"] >= least

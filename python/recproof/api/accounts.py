@@ -37,7 +37,7 @@ def scan(
         ratings: `Ratings`, or anything that `load` takes.
         labels: accounts known to be fake (1) or real (0): a file or DataFrame with a user and a label column, or a
             Series or dict by user id. Each labeled account is scored by a fit that did not see its label.
-        detector: written as for `audit`; by default "signals", and with labels "forest" beside it.
+        detector: written as for `audit`; by default "evidence", and with labels "forest" beside it.
         out: a CSV file to write as well. It is never an input, and replaces another file only with `force`.
     """
     ratings = load(ratings)

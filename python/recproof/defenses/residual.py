@@ -5,7 +5,7 @@ import numpy as np
 from recproof import ops
 from recproof.data import Ratings
 from recproof.defenses.denoiser import Denoiser, Opinion, held_out, robust_spread
-from recproof.detectors.campaigns import Campaigns
+from recproof.detectors.fusion import Fusion
 
 _PASSES, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15, 10
 _CONTEXT_MASS = 0.3
@@ -17,7 +17,7 @@ class Residual(Denoiser):
     The residual e is against biases fitted on the other `folds`. It puts mass a s on reliable and a (1 - s) on noisy,
     where s = exp(-(e / sigma)^2 / 4.5), and a = 0.9 m_u / (m_u + 5) m_i / (m_i + 5) grows with the counts of ratings.
     With `accounts`, a third source gives 0.3 (1 - g) and 0.9 g, where g is the author's score from the detector
-    `signals`. The denoised value moves toward the prediction by 1 - confidence.
+    `evidence`. The denoised value moves toward the prediction by 1 - confidence.
     """
 
     folds: int = 5
@@ -30,7 +30,7 @@ class Residual(Denoiser):
         self.require(self.folds > 1, "it needs at least two folds")
 
     def memory(self, users: int, items: int, ratings: int) -> int:
-        return 100 * ratings + self.accounts * Campaigns().memory(users, items, ratings)
+        return 100 * ratings + self.accounts * Fusion().memory(users, items, ratings)
 
     def _judge(self, ratings: Ratings) -> Opinion:
         given = ratings.matrix.data
@@ -44,7 +44,7 @@ class Residual(Denoiser):
             reliable.append(_CONTEXT_MASS * ops.dst_confidence(ratings.matrix))
             noisy.append(np.zeros_like(given))
         if self.accounts:
-            suspicion = Campaigns(seed=self.seed).fit(ratings).scores().astype(np.float32)[ratings.rows]
+            suspicion = Fusion(seed=self.seed).fit(ratings).scores().astype(np.float32)[ratings.rows]
             reliable.append(0.3 * (1 - suspicion))
             noisy.append(0.9 * suspicion)
         confidence = ops.combine_evidence(np.stack(reliable), np.stack(noisy)).confidence

@@ -4,8 +4,8 @@ from recproof.protocols import Detector
 from recproof.registry import Registry
 
 DETECTORS = Registry(Detector, __name__)
-DETECTORS.add("evidence", "fusion:Fusion", "The accounts that the defense `evidence` accuses; no labels")
-DETECTORS.add("signals", "campaigns:Campaigns", "Lockstep, excess of top ratings and unusual raters; no labels")
+DETECTORS.add("evidence", "fusion:Fusion", "Signs of a campaign and of odd profiles, fused; no labels")
+DETECTORS.add("signals", "fusion:Fusion", "Those signs of a campaign alone; no labels", profiles=False)
 DETECTORS.add(
     "forest", "forest:Forest", "A forest on those signals and a user's habits; needs labels", tiny={"trees": 3}
 )

@@ -1,110 +1,104 @@
-"""The detector that `scan` uses without labels."""
+"""The search for groups of accounts that act together, signal by signal."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from numpy.typing import NDArray
 
 from recproof.data import Ratings
-from recproof.detectors.signals.evidence import Group, extremes, raters, row
+from recproof.detectors.signals.bursts import Timeline
+from recproof.detectors.signals.evidence import Group, Marks, extremes
 from recproof.detectors.signals.excess import excess
 from recproof.detectors.signals.lockstep import lockstep
-from recproof.detectors.signals.profiles import disagreement, generosity, obscurity
 from recproof.detectors.signals.unusual_raters import unusual_raters
-from recproof.protocols import Detector
 
-UNUSUAL = 2  # Standard deviations.
-NOTHING = "nothing unusual"
-_TRAITS = {
-    "obscurity": "rates items that few others rate",
-    "disagreement": "rates far from what others gave",
-    "generosity": "gives unusually high ratings",
+# What a group of each signal did.
+SIGNALS = {
+    "lockstep": "accounts that all {gave} the items {items}",
+    "unusual raters": "unusual accounts that all {gave} item {items}",
+    "burst": "accounts that {gave} item {items} in one burst",
+    "excess": "accounts that {gave} item {items}, far more than its other ratings explain",
 }
+_ROUNDS = 4  # Of the search for lockstep, while it finds more.
 
 
 class Sign(NamedTuple):
+    signal: str
+    top: bool
+    wide: bool
     group: Group
-    words: str  # What the group did, with {} for its items.
+
+    def describe(self, ratings: Ratings) -> str:
+        levels = ("the bottom rating", "the top rating"), ("low ratings", "high ratings")
+        gave = "chose" if ratings.scale.implicit else f"gave {levels[self.wide][self.top]} to"
+        items = ", ".join(np.sort(ratings.items[self.group.items]))
+        return f"one of {len(self.group.users):,} " + SIGNALS[self.signal].format(gave=gave, items=items)
 
 
-class Campaigns(Detector):
-    """Flags the members of groups whose agreement has a surprise, -log10 of its chance, of at least `threshold`.
+def find_campaigns(ratings: Ratings, unusual: list[NDArray[np.bool_]], threshold: float) -> list[Sign]:
+    """Every group with any surprise, in ratings on 1..5. `unusual` has a mask of accounts for each way of being so.
 
-    A group rates several items in lockstep, gives one item far too many top or bottom ratings, or is made of unusual
-    accounts that agree on an item. Being unusual alone raises a score and never flags: real people are. Scores run
-    from 0 to 1, and the flagged ones are those from 0.5 up.
+    The signals that name their accounts exactly go first, and those of a group beyond `threshold` are then set aside.
+    So a large campaign neither hides a small one nor makes suspects of the real raters of its items.
     """
+    search = _Search(ratings, threshold)
+    for _ in range(_ROUNDS):
+        if not search.exact("lockstep", lockstep):
+            break
+    for accounts in unusual:
+        search.exact("unusual raters", partial(unusual_raters, unusual=accounts))
+    # Some of a campaign may look usual, and be left behind on the item that gave the others away.
+    exposed = [sign for sign in search.signs if len(sign.group.items) == 1 and sign.group.surprise >= threshold]
+    rest = search.run("excess", lambda marks: excess(marks, [s.group.items[0] for s in exposed if s.top == marks.top]))
+    return [*search.signs, *_one_way([*_bursts(search), *rest])]
 
-    threshold: float = 4.0
 
-    def __post_init__(self) -> None:
-        self.require(0 < self.threshold < np.inf, "threshold must be above 0")
+class _Search:
+    def __init__(self, ratings: Ratings, threshold: float) -> None:
+        self.threshold, self.times = threshold, ratings.timestamps
+        self.signs: list[Sign] = []
+        self.marks: list[Marks] = []
+        self._look_at(dataclasses.replace(ratings, timestamps=None, weights=None, criteria={}))
 
-    def memory(self, users: int, items: int, ratings: int) -> int:
-        """Copies of the ratings, and the pairs of items that are marked together more often than chance."""
-        return 60 * ratings + 60 * min(items**2 // 20, 3 * ratings)
+    def run(self, signal: str, find: Callable[[Marks], list[Group]]) -> list[Sign]:
+        return [Sign(signal, marks.top, marks.wide, group) for marks in self.marks for group in find(marks)]
 
-    def scores(self) -> np.ndarray:
-        # Most campaigns promote, so generosity orders the accounts unless they are far out in another way.
-        far, oddity = np.maximum(self.traits["obscurity"], self.traits["disagreement"]), self.traits["generosity"]
-        oddity = np.where(far > 2 * UNUSUAL, np.maximum(far - UNUSUAL, oddity), oddity)
-        alone, together = expit(oddity.clip(max=20) - UNUSUAL), self.surprise / self.threshold
-        hinted = (2 * together - 1).clip(0)  # Clean data reaches half the threshold.
-        evidence = np.where(self.flags(), together + alone, 1 - (1 - hinted) * (1 - alone))
-        return evidence / (1 + evidence)
+    def exact(self, signal: str, find: Callable[[Marks], list[Group]]) -> bool:
+        """Run a signal, and set aside the accounts that it is sure of. Whether there were any."""
+        sure = np.zeros(self.ratings.shape[0], bool)
+        for sign in sorted(self.run(signal, find), key=lambda sign: -sign.group.surprise):
+            # Where a stronger group explains most of this one, the next round judges the rest.
+            if sure[sign.group.users].mean() <= 0.5:
+                self.signs.append(sign)
+                sure[sign.group.users] |= sign.group.surprise >= self.threshold
+        if sure.any():
+            kept, self.marks = ~sure[self.ratings.rows], []
+            self.times = None if self.times is None else self.times[kept]
+            self._look_at(self.ratings.keep(kept))
+        return bool(sure.any())
 
-    def flags(self) -> np.ndarray:
-        return self.surprise >= self.threshold
+    def _look_at(self, ratings: Ratings) -> None:
+        self.ratings, values, raters = ratings, ratings.matrix.data, ratings.matrix.T.tocsr()
+        for top in True, False:
+            one, two = (np.count_nonzero(extremes(values, top, wide)) for wide in (False, True))
+            self.marks += [Marks(ratings, top, wide, raters) for wide, new in ((False, one), (True, two - one)) if new]
 
-    def reasons(self) -> list[str]:
-        words = [self._describe(sign) for sign in self.signs]
-        parts: list[list[str]] = [[] for _ in self.surprise]
-        for user in np.flatnonzero(self.surprise >= self.threshold / 2):
-            parts[user].append(words[self.strongest[user]])
-        for name, text in _TRAITS.items():
-            for user in np.flatnonzero(self.traits[name] > UNUSUAL):
-                parts[user].append(text)
-        return ["; ".join(part) or NOTHING for part in parts]
 
-    def _fit(self, ratings: Ratings) -> None:
-        self.items = ratings.items
-        self.traits = {trait.__name__: trait(ratings) for trait in (obscurity, disagreement, generosity)}
-        signs = [sign for top in (True, False) for sign in self._signs(ratings, top)]
-        self.signs = sorted(self._unexplained(signs), key=lambda sign: sign.group.surprise)
-        self.surprise, self.strongest = np.zeros(ratings.shape[0]), np.full(ratings.shape[0], -1)
-        for number, (group, _) in enumerate(self.signs):
-            self.surprise[group.users], self.strongest[group.users] = group.surprise, number
+def _bursts(search: _Search) -> Iterator[Sign]:
+    if search.times is not None and not search.ratings.scale.implicit:
+        timeline = Timeline(search.ratings, search.times)
+        yield from search.run("burst", lambda marks: timeline.bursts(marks.top, marks.wide))
 
-    def _signs(self, ratings: Ratings, top: bool) -> Iterator[Sign]:
-        marked, wide = extremes(ratings, top), extremes(ratings, top, wide=True)
-        gave = "chose" if ratings.scale.implicit else f"gave the {'top' if top else 'bottom'} rating to"
-        for group in lockstep(ratings, marked):
-            yield Sign(group, f"accounts that all {gave} the items {{}}")
-        if (wide != marked).any():
-            for group in lockstep(ratings, wide, wide=True):
-                yield Sign(group, f"accounts that all gave {'high' if top else 'low'} ratings to the items {{}}")
-        surprise, share = excess(ratings, marked)
-        if len(items := np.flatnonzero((surprise > 0) & (share > 0.5))):
-            markers = raters(ratings.keep(marked))
-            for item in items:
-                group = Group(row(markers, item), np.array([item]), surprise[item])
-                yield Sign(group, f"accounts that {gave} item {{}}, far more than its other ratings explain")
-        for name in ("obscurity", "disagreement"):
-            for group in unusual_raters(ratings, marked, self.traits[name] > UNUSUAL):
-                yield Sign(group, f"unusual accounts that all {gave} item {{}}")
 
-    def _unexplained(self, signs: list[Sign]) -> Iterator[Sign]:
-        """Without the single items whose group is mostly a campaign found otherwise: the rest are bystanders."""
-        found = np.zeros(self.shape[0])  # The size of each user's campaign; lockstep explains a group of any size.
-        for sign in sorted(signs, key=lambda sign: (len(sign.group.items) == 1, -sign.group.surprise)):
-            users, items, surprise = sign.group
-            if len(items) > 1 or np.mean(found[users] >= len(users)) <= 0.5:
-                yield sign
-                if surprise >= self.threshold:
-                    found[users] = np.maximum(found[users], np.inf if len(items) > 1 else len(users))
+def _one_way(signs: list[Sign]) -> list[Sign]:
+    """For each item, each signal's strongest sign at the end of the scale that has the strongest of all.
 
-    def _describe(self, sign: Sign) -> str:
-        return f"one of {len(sign.group.users):,} " + sign.words.format(
-            ", ".join(np.sort(self.items[sign.group.items]))
-        )
+    Fake bottom ratings make an item's real top ratings look too many, and the other way round.
+    """
+    ranked = sorted(signs, key=lambda sign: sign.group.surprise)
+    ends = {sign.group.items[0]: sign.top for sign in ranked}
+    agreeing = (sign for sign in ranked if sign.top == ends[sign.group.items[0]])
+    return list({(sign.signal, sign.group.items[0]): sign for sign in agreeing}.values())

@@ -3,12 +3,12 @@
 import numpy as np
 
 from recproof.data import Ratings
-from recproof.detectors.averages import item_means, user_means
-from recproof.detectors.campaigns import Campaigns
+from recproof.detectors.averages import user_means
 from recproof.detectors.classifier import Classifier
+from recproof.detectors.fusion import Fusion
 from recproof.detectors.rating_features import deviation_features
 from recproof.detectors.signals.evidence import extremes
-from recproof.detectors.signals.profiles import residuals
+from recproof.detectors.signals.profiles import company, residuals
 from recproof.metrics.detection import detection
 from recproof.metrics.diversity import popularity_features
 
@@ -24,7 +24,7 @@ class Forest(Classifier):
         self.require(self.trees >= 1, "trees must be at least 1")
 
     def memory(self, users: int, items: int, ratings: int) -> int:
-        return Campaigns().memory(users, items, ratings) + 600 * users + 80 * self.trees * min(users, _MOST_SAMPLES)
+        return Fusion().memory(users, items, ratings) + 600 * users + 80 * self.trees * min(users, _MOST_SAMPLES)
 
     def likeness(self, fake: np.ndarray, real: np.ndarray) -> list[str]:
         """For each user, the two traits that lie furthest to the `fake` users' side of the `real` ones, in words."""
@@ -42,17 +42,11 @@ class Forest(Classifier):
         ]
 
     def _features(self, ratings: Ratings) -> np.ndarray:
-        values, columns, gaps = ratings.matrix.data, ratings.matrix.indices, residuals(ratings)
-        self.campaigns = Campaigns().observe(ratings)
+        values, gaps = ratings.matrix.data, residuals(ratings)
+        self.fusion = Fusion().observe(ratings)
         means, lengths = user_means(ratings, values), np.log1p(ratings.user_counts)
         popularity = np.log1p(popularity_features(ratings.matrix))
         spread = np.sqrt(user_means(ratings, (values - means[ratings.rows]) ** 2))
-
-        def company(trait: np.ndarray) -> np.ndarray:
-            """Its mean over the other raters of each of the user's items, with one more who is average."""
-            own = trait[ratings.rows]
-            totals = item_means(ratings, own) * ratings.item_counts + trait.mean()
-            return user_means(ratings, (totals[columns] - own) / ratings.item_counts[columns])
 
         # By what a high and a low value say.
         self.traits = {
@@ -62,12 +56,12 @@ class Forest(Classifier):
             ("rates popular items", "rates obscure items"): popularity[:, 0],
             ("rates above what others gave", "rates below what others gave"): user_means(ratings, gaps),
             ("rates far from what others gave", "rates just as others did"): np.sqrt(user_means(ratings, gaps**2)),
-            ("shares items with generous raters", "shares items with harsh raters"): company(means),
-            ("shares items with heavy raters", "shares items with light raters"): company(lengths),
-            ("shares items with varied raters", "shares items with unvarying raters"): company(spread),
+            ("shares items with generous raters", "shares items with harsh raters"): company(ratings, means),
+            ("shares items with heavy raters", "shares items with light raters"): company(ratings, lengths),
+            ("shares items with varied raters", "shares items with unvarying raters"): company(ratings, spread),
         }
-        shares = [user_means(ratings, extremes(ratings, top)) for top in (True, False)]
-        signals = [np.log1p(self.campaigns.surprise), self.campaigns.traits["obscurity"]]
+        shares = [user_means(ratings, extremes(values, top)) for top in (True, False)]
+        signals = [np.log1p(self.fusion.surprise), self.fusion.traits["obscurity"]]
         return np.column_stack(
             [*self.traits.values(), popularity[:, 1:], *shares, *deviation_features(ratings), *signals]
         )

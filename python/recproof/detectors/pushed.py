@@ -26,7 +26,7 @@ def pushed_items(ratings: Ratings, accounts: np.ndarray) -> list[dict[str, Any]]
     others, found = by_item(~theirs), []
     sums, other_sums = (by_item(mask, ratings.matrix.data) for mask in (theirs, ~theirs))
     for intent in ("push", "nuke"):
-        marked = extremes(ratings.standard, intent == "push", wide=True)
+        marked = extremes(ratings.standard.matrix.data, intent == "push", wide=True)
         hits, other_hits = by_item(theirs & marked), by_item(~theirs & marked)
         expected = hits.sum() * np.maximum(other_hits / max(other_hits.sum(), 1), 1 / items)
         surprise = binomial_surprise(hits, count, np.minimum(expected / count, 1)) - np.log10(items)

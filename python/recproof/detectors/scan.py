@@ -9,9 +9,9 @@ import pandas as pd
 from recproof.data import Ratings
 from recproof.detectors import DETECTORS
 from recproof.detectors.calibration import at_own_prevalence, from_fakes_alone
-from recproof.detectors.campaigns import NOTHING, Campaigns
 from recproof.detectors.folds import out_of_fold
 from recproof.detectors.forest import Forest
+from recproof.detectors.fusion import NOTHING
 from recproof.detectors.pushed import pushed_items
 from recproof.detectors.signals.evidence import extremes
 from recproof.errors import InputError
@@ -31,7 +31,7 @@ class Judgment(NamedTuple):
 
 def choose_detector(spec: Any, labeled: bool) -> Detector:
     """The detector for a scan. One that would flag a fixed share flags far outliers instead."""
-    detector = copy.copy(DETECTORS.resolve(("forest" if labeled else "signals") if spec is None else spec))
+    detector = copy.copy(DETECTORS.resolve(("forest" if labeled else "evidence") if spec is None else spec))
     if detector.needs_labels and not labeled:
         raise InputError(f"{DETECTORS.label(detector)} needs labeled accounts; give labels (--labels)")
     if type(detector).__module__.startswith(__package__) and "share" in detector.settings():
@@ -84,7 +84,7 @@ def _own_words(detector: Detector, scores: np.ndarray, flags: np.ndarray) -> Jud
 
 def _with_signals(forest: Forest, labels: np.ndarray, notes: list[str]) -> Judgment:
     """The forest finds accounts like the labeled ones; the signals still flag a campaign of another kind."""
-    signals: Campaigns = forest.campaigns
+    signals = forest.fusion
     unlabeled = Judgment(signals.scores(), signals.flags(), signals.reasons())
     if np.sum(labels == 1) < FOLDS:
         notes.append(f"Learning takes {FOLDS} labeled fakes, so the scores do not use the labels.")
@@ -108,10 +108,8 @@ def _name_items(ratings: Ratings, flags: np.ndarray, reasons: list[str], items: 
     reasons, columns = list(reasons), ratings.matrix.indices
     for intent, verb in (("push", "pushes"), ("nuke", "buries")):
         chosen = ratings.item_index([item["item"] for item in items if item["intent"] == intent])
-        marked = (
-            extremes(ratings.standard, intent == "push", wide=True) & flags[ratings.rows] & np.isin(columns, chosen)
-        )
-        theirs = ratings.keep(marked)
+        marked = extremes(ratings.standard.matrix.data, intent == "push", wide=True)
+        theirs = ratings.keep(marked & flags[ratings.rows] & np.isin(columns, chosen))
         for user in np.flatnonzero(theirs.user_counts):
             ids = ratings.items[theirs.matrix.indices[slice(*theirs.matrix.indptr[user : user + 2])]]
             more = f" and {len(ids) - _NAMED_ITEMS} more" * (len(ids) > _NAMED_ITEMS)

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from recproof.detectors.signals.evidence import binomial_surprise, extremes, habits, poisson_surprise
+from recproof.detectors.signals.evidence import Marks, binomial_surprise, poisson_surprise
 from recproof.detectors.signals.excess import _fit, _tail_surprise, excess
-from recproof.detectors.signals.lockstep import lockstep
-from recproof.detectors.signals.profiles import disagreement, obscurity, residuals
+from recproof.detectors.signals.lockstep import PAIRED, _rarest, lockstep
+from recproof.detectors.signals.profiles import company, disagreement, obscurity, residuals
 from recproof.detectors.signals.unusual_raters import unusual_raters
 from tests.detectors.campaigns import CLEAN, RARE, attacked
 from tests.doubles import from_dense
@@ -27,7 +27,9 @@ def test_surprises_against_scipy():
 
 def test_habits_and_residuals_leave_each_rating_out():
     ratings = from_dense([[5, 5, 2], [3, 0, 0]])
-    assert_allclose(habits(ratings, extremes(ratings, top=True)), [2 / 4, 2 / 4, 3 / 4, 1 / 2])
+    beside_mark, beside_other = Marks(ratings, top=True).habits
+    assert_allclose([beside_mark[0], *beside_other], [2 / 4, 3 / 4, 1 / 2])
+    assert_allclose(company(ratings, np.array([1.0, 5.0])), [((5 + 3) / 2 + 3 + 3) / 3, (1 + 3) / 2])
     assert_allclose(residuals(ratings), [5 - 6.75 / 2, 5 - 3.75, 2 - 3.75, 3 - 8.75 / 2])
 
 
@@ -42,7 +44,7 @@ def test_the_spread_between_items_is_recovered():
 
 def test_lockstep_finds_copies_by_their_targets_alone():
     (ratings, _, fake), targets = attacked()
-    users, items, surprise = strongest(lockstep(ratings, extremes(ratings, top=True)))
+    users, items, surprise, _ = strongest(lockstep(Marks(ratings, top=True)))
     assert (set(users), set(items)) == (set(fake), set(targets))
     assert surprise > 10
 
@@ -53,15 +55,40 @@ def test_a_series_with_a_frayed_audience_is_no_lockstep(frayed, found):
     dense[: 25 + frayed, RARE[:3]] = 5
     dense[np.arange(25, 25 + frayed), RARE[np.arange(frayed) % 3]] = 4
     ratings = from_dense(dense)
-    assert any(group.surprise >= 4 for group in lockstep(ratings, extremes(ratings, top=True))) == found
+    assert any(group.surprise >= 4 for group in lockstep(Marks(ratings, top=True))) == found
 
 
-def test_excess_finds_one_buried_item_and_its_share_of_fakes():
-    (ratings, _, _), (target,) = attacked("copy(intent=nuke)", 1, 60)
-    surprise, share = excess(ratings, extremes(ratings, top=False))
-    assert surprise.argmax() == target
-    assert surprise[target] > 2 * np.delete(surprise, target).max()
-    assert share[target] > 0.9
+def test_only_an_accounts_rarest_marks_are_paired():
+    dense = 5 * (np.random.default_rng(0).random((40, 400)) < np.linspace(0.05, 0.6, 400))
+    marks = Marks(from_dense(dense), top=True)
+    order = np.argsort(marks.item_counts, kind="stable")
+    expected = (dense[:, order] > 0) & ((dense[:, order] > 0).cumsum(axis=1) <= PAIRED)
+    assert expected.sum() < marks.by_user.nnz
+    assert_array_equal(_rarest(marks).toarray().T[:, order], expected)
+
+
+def test_a_set_grows_to_items_that_were_not_paired(monkeypatch):
+    monkeypatch.setattr("recproof.detectors.signals.lockstep.PAIRED", 3)
+    (ratings, _, fake), targets = attacked()
+    users, items, _, _ = strongest(lockstep(Marks(ratings, top=True)))
+    assert (set(users), set(items)) == (set(fake), set(targets))
+
+
+@pytest.mark.parametrize("top", [True, False])
+def test_excess_finds_one_item_and_its_share_of_fakes(top):
+    (ratings, _, fake), targets = attacked("copy" if top else "copy(intent=nuke)", 1, 60)
+    *others, (users, items, surprise, chances) = sorted(excess(Marks(ratings, top)), key=lambda group: group.surprise)
+    assert_array_equal(items, targets)
+    assert surprise > 4 > max((group.surprise for group in others), default=0)
+    assert set(users) >= set(fake)
+    assert chances.sum() == pytest.approx(60, rel=0.1)
+
+
+def test_a_suspected_item_needs_fewer_marks():
+    (ratings, _, _), (target,) = attacked("copy", 1, 8)
+    marks = Marks(ratings, top=True)
+    found = [target in [group.items[0] for group in excess(marks, known)] for known in ([], [target])]
+    assert found == [False, True]
 
 
 @pytest.mark.parametrize(("attack", "trait"), [("random", obscurity), ("love-hate", disagreement)])
@@ -70,7 +97,7 @@ def test_unusual_raters_agree_on_the_target(attack, trait):
     unusual = trait(ratings) > 2
     assert unusual[fake].mean() > 0.9
     assert unusual[real].mean() < 0.1
-    users, items, surprise = strongest(unusual_raters(ratings, extremes(ratings, top=True), unusual))
+    users, items, surprise, _ = strongest(unusual_raters(Marks(ratings, top=True), unusual))
     assert_array_equal(items, targets)
     assert np.isin(users, fake).mean() > 0.9
     assert surprise > 4

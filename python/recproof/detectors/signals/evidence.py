@@ -1,5 +1,6 @@
 """What the signals share: the ratings that count as a push, and surprise, which is -log10 of a probability."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from scipy.sparse import csr_array
 from scipy.special import betainc, xlogy
 
 from recproof.data import Ratings
-from recproof.detectors.averages import user_means
 
 
 class Group(NamedTuple):
@@ -17,26 +17,49 @@ class Group(NamedTuple):
     users: NDArray[np.integer]
     items: NDArray[np.integer]
     surprise: float
+    chances: NDArray[np.float64] | float = 1.0  # If it is a campaign, that each account is in it and no bystander.
 
 
-def extremes(ratings: Ratings, top: bool, wide: bool = False) -> NDArray[np.bool_]:
-    """A mask of the stored ratings, on 1..5, that round to the top or the bottom level; if `wide`, to the next too."""
-    return np.abs(ratings.matrix.data - (5 if top else 1)) < 0.5 + wide
+def extremes(values: np.ndarray, top: bool, wide: bool = False) -> NDArray[np.bool_]:
+    """Which ratings, on 1..5, round to the top or the bottom level; if `wide`, to the next too."""
+    return values > 4.5 - wide if top else values < 1.5 + wide
 
 
-def habits(ratings: Ratings, marked: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """For each rating, the marked share of its user's other ratings, with two more at the overall share."""
-    totals, overall = user_means(ratings, marked) * ratings.user_counts, (marked.sum() + 1) / (len(marked) + 2)
-    return (totals[ratings.rows] - marked + 2 * overall) / (ratings.user_counts[ratings.rows] + 1)
+class Marks:
+    """The `extremes` of some ratings. `raters` is their matrix transposed, which all four kinds of marks can share."""
+
+    def __init__(self, ratings: Ratings, top: bool, wide: bool = False, raters: csr_array | None = None) -> None:
+        self.ratings, self.top, self.wide = ratings, top, wide
+        self.raters = ratings.matrix.T.tocsr() if raters is None else raters
+        self.by_user, self.by_item = self._only(ratings.matrix), self._only(self.raters)
+        self.user_counts, self.item_counts = np.diff(self.by_user.indptr), np.diff(self.by_item.indptr)
+        self.share = (self.by_user.nnz + 1) / (ratings.nnz + 2)
+
+    def among(self, values: np.ndarray) -> NDArray[np.bool_]:
+        return extremes(values, self.top, self.wide)
+
+    def markers(self, item: int | np.integer) -> NDArray[np.integer]:
+        return self.by_item.indices[self.by_item.indptr[item] : self.by_item.indptr[item + 1]]
+
+    @cached_property
+    def habits(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By user, beside a marked rating and beside another: the marked share of the rest, and of two average ones."""
+        marked, counts = self.user_counts + 2 * self.share, self.ratings.user_counts + 1
+        return (marked - (self.user_counts > 0)) / counts, np.minimum(marked / counts, 1 - 1e-9)
+
+    @cached_property
+    def others(self) -> csr_array:
+        """Items x users: 1 for each rating that is not marked."""
+        return with_data(self.raters, (~self.among(self.raters.data)).astype(np.float32))
+
+    def _only(self, matrix: csr_array) -> csr_array:
+        kept = np.flatnonzero(self.among(matrix.data))
+        indptr = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
+        return csr_array((np.ones(len(kept), np.float32), matrix.indices[kept], indptr), shape=matrix.shape)
 
 
-def raters(ratings: Ratings) -> csr_array:
-    """Items x users, for `row`."""
-    return ratings.matrix.T.tocsr()
-
-
-def row(matrix: csr_array, number: int | np.integer) -> NDArray[np.integer]:
-    return matrix.indices[matrix.indptr[number] : matrix.indptr[number + 1]]
+def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def surprise_of(probability: ArrayLike) -> NDArray[np.float64]:

@@ -21,9 +21,17 @@ def disagreement(ratings: Ratings) -> NDArray[np.float64]:
     return standardized(ratings, np.sqrt(user_means(ratings, residuals(ratings) ** 2)))
 
 
-def generosity(ratings: Ratings) -> NDArray[np.float64]:
-    """High for an account that gives high ratings."""
-    return standardized(ratings, user_means(ratings, ratings.matrix.data), bands=1)
+def praise(ratings: Ratings) -> NDArray[np.float64]:
+    """High for an account that gives high ratings, to items whose other raters do so too: paid raters share clients."""
+    means = user_means(ratings, ratings.matrix.data)
+    return sum(standardized(ratings, values, bands=1) for values in (means, company(ratings, means))) / np.sqrt(2)
+
+
+def company(ratings: Ratings, trait: np.ndarray) -> NDArray[np.float64]:
+    """A value per user, averaged over the other raters of each of a user's items, with one more who is average."""
+    own, columns = trait[ratings.rows], ratings.matrix.indices
+    totals = item_means(ratings, own) * ratings.item_counts + trait.mean()
+    return user_means(ratings, (totals[columns] - own) / ratings.item_counts[columns])
 
 
 def residuals(ratings: Ratings) -> NDArray[np.float64]:

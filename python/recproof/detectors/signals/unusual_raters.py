@@ -2,34 +2,55 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
-from recproof.data import Ratings
-from recproof.detectors.averages import item_means
-from recproof.detectors.signals.evidence import Group, binomial_surprise, habits, poisson_surprise, raters, row
+from recproof.detectors.signals.evidence import Group, Marks, binomial_surprise, poisson_surprise
 
 LEAST_USERS = 5
+_TASTE = 2  # So many times its share of the marks can an item get from those whose taste it suits.
+_TELLING = 20  # Among fewer accounts, a shared taste may not show.
+# The least share of an item's unusual raters, on one level and on two. In a large file mere taste is surprising too.
+AGREEING = 0.75, 0.9
 
 
-def unusual_raters(ratings: Ratings, marked: NDArray[np.bool_], unusual: NDArray[np.bool_]) -> list[Group]:
-    """Items to which too many of the `unusual` users gave a `marked` rating, each with those users.
+def unusual_raters(marks: Marks, unusual: NDArray[np.bool_]) -> list[Group]:
+    """Items that too many of the `unusual` users marked, each with those users.
 
-    The surprise is the lesser of two, less the log of the number of items that enough of them marked. One is that of
-    so many marks, were theirs spread as the others' are, or evenly. The other is that of so few of them rating the item
-    otherwise, given their habits and the share of the others who marked it.
+    The surprise is the lesser of two, less the log of the number of items that enough of them marked, and less 1 for
+    marks on two levels. One is that of so many marks, were theirs spread as the others' are, or evenly. The other is
+    that of so few of them rating the item otherwise. A real niche may love an item, so that is judged by their habits
+    and by its other raters; but accounts that have nothing else in common are no niche, and get the usual rate.
     """
-    theirs, columns, items = unusual[ratings.rows], ratings.matrix.indices, ratings.shape[1]
-    hits, trials, other_hits = (
-        np.bincount(columns[m], minlength=items) for m in (theirs & marked, theirs, ~theirs & marked)
-    )
-    tested = np.flatnonzero(hits >= LEAST_USERS)
-    if not len(tested):
+    theirs = unusual.astype(np.float32)
+    hits = (marks.by_item @ theirs).astype(float)
+    if not (tests := np.count_nonzero(hits >= LEAST_USERS)):
         return []
-    habit = item_means(ratings, theirs * habits(ratings, marked)) * ratings.item_counts / np.maximum(trials, 1)
-    # An item that few others rated may simply deserve its marks, so it starts well above their habits.
-    rates = np.maximum(habit, (other_hits + 4 * np.sqrt(habit)) / (ratings.item_counts - trials + 4))
-    expected = hits.sum() * np.maximum(other_hits / max(other_hits.sum(), 1), 1 / items)
-    surprise = np.minimum(poisson_surprise(hits, expected), binomial_surprise(hits, trials, rates)) - np.log10(
-        len(tested)
-    )
-    markers = raters(ratings.keep(theirs & marked))
-    return [Group(row(markers, item), np.array([item]), float(surprise[item])) for item in tested if surprise[item] > 0]
+    trials, other_hits = hits + marks.others @ theirs, marks.item_counts - hits
+    many, allowance = _crowding(hits, other_hits, _TASTE), np.log10(tests) + marks.wide
+    habits = marks.by_item @ (theirs * marks.habits[0]) + marks.others @ (theirs * marks.habits[1])
+    groups = []
+    for item in np.flatnonzero((hits >= np.maximum(LEAST_USERS, AGREEING[marks.wide] * trials)) & (many > allowance)):
+        users, habit = np.extract(unusual[marks.markers(item)], marks.markers(item)), habits[item] / trials[item]
+        # An item that few others rated may simply deserve its marks, so it starts well above their habits.
+        deserved = (other_hits[item] + 4 * np.sqrt(habit)) / (marks.ratings.item_counts[item] - trials[item] + 4)
+        rate = max(habit, expit(logit(deserved) + min(logit(habit) - logit(marks.share), 0) / 2))
+        if rate > marks.share and len(users) >= _TELLING and not _niche(marks, users, item):
+            rate = marks.share
+        surprise = min(many[item], float(binomial_surprise(hits[item], trials[item], rate))) - allowance
+        bystanders = (trials[item] - hits[item]) * rate / (1 - rate)
+        groups.append(Group(users, np.array([item]), surprise, 1 - bystanders / hits[item]))
+    return [group for group in groups if group.surprise > 0]
+
+
+def _crowding(counts: np.ndarray, others: np.ndarray, times: float = 1) -> NDArray[np.float64]:
+    """By item, the surprise of `counts`, given so many `times` their share of the `others`, or of an even spread."""
+    return poisson_surprise(counts, times * counts.sum() * np.maximum(others / max(others.sum(), 1), 1 / len(counts)))
+
+
+def _niche(marks: Marks, users: np.ndarray, item: np.integer) -> bool:
+    """Whether these users also crowd on some other item, or rate too little to tell."""
+    ratings = marks.ratings
+    counts = np.bincount(ratings.matrix.indices[ratings.entries(users)[0]], minlength=ratings.shape[1])
+    counts[item] = 0
+    strongest = _crowding(counts, ratings.item_counts - counts).max() - np.log10(len(counts))
+    return bool(counts.sum() < LEAST_USERS * len(users) or strongest > 1)
