@@ -35,7 +35,7 @@ def sampled_linear(setup: Setup, shape: Shape) -> Iterator[Case]:
 
 def _used(matrix: sp.csr_array) -> int:
     """How many columns store something."""
-    return np.count_nonzero(np.bincount(matrix.indices))
+    return int(np.count_nonzero(np.bincount(matrix.indices)))
 
 
 def _transposed_case(setup: Setup, matrix: sp.csr_array, width: int) -> Case:

@@ -54,7 +54,8 @@ def contest(case: Case, device: str, seconds: float) -> dict[str, Any]:
         case.check(ours, peer())
     del ours
     source = torch.ones(case.least_bytes // 8, device=device)
-    calls = {"recproof": case.ours, "copy": functools.partial(source.clone().copy_, source)} | case.peers
+    copy: Callable[[], Any] = functools.partial(source.clone().copy_, source)
+    calls = {"recproof": case.ours, "copy": copy} | case.peers
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
