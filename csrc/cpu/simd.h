@@ -137,7 +137,11 @@ RP_HD void store(T* to, Vec<T> v, int count) {
   _mm512_mask_storeu_epi32(to, (1u << count * (sizeof(T) / 4)) - 1, __m512i(v));
 #else
   if (count == kLanes<T>) return store(to, v);
+#if RP_VECTOR_BYTES == 32
+  _mm256_maskstore_ps(reinterpret_cast<float*>(to), __m256i(iota<T>() < T(count)), __m256(v));
+#else
   for (int lane = 0; lane < count; ++lane) to[lane] = v[lane];
+#endif
 #endif
 }
 
@@ -180,13 +184,26 @@ RP_HD auto sum_lanes(V v) {
   }
 }
 
+using HalfFloats = VectorOf<float, RP_VECTOR_BYTES / 2>::type;
+
+RP_HD Vec<double> to_double(HalfFloats v) {
+#if RP_VECTOR_BYTES > 16  // GCC 12 would convert in pieces, through the stack
+  return RP_X86(cvtps_pd)(v);
+#else
+  return __builtin_convertvector(v, Vec<double>);
+#endif
+}
+
 // The lanes in double precision, in one vector or two.
 RP_HD auto widen(Vec<double> v) { return std::array{v}; }
-RP_HD auto widen(Vec<float> v) {
-  const auto wide = __builtin_convertvector(v, VectorOf<double, 2 * RP_VECTOR_BYTES>::type);
-  std::array<Vec<double>, 2> halves;
-  memcpy(&halves, &wide, sizeof wide);
-  return halves;
+RP_HD auto widen(Vec<float> v) { return std::array{to_double(half<0>(v)), to_double(half<1>(v))}; }
+
+// widen(load(from)), without the step of splitting a register.
+RP_HD auto load_wide(const double* from) { return widen(load(from)); }
+RP_HD auto load_wide(const float* from) {
+  HalfFloats low, high;
+  memcpy(&low, from, sizeof low), memcpy(&high, from + kLanes<double>, sizeof high);
+  return std::array{to_double(low), to_double(high)};
 }
 
 // Transposes a square of N vectors with N lanes, by interleaving its halves log2(N) times.
@@ -210,13 +227,9 @@ struct WideSum {
   Vec<double> lanes{};
 
   RP_HD void add(Vec<double> v) { lanes += v; }
-  RP_HD void add(Vec<float> v) {
-#if RP_VECTOR_BYTES == 64  // GCC 12 would convert in quarters
-    lanes += _mm512_cvtps_pd(half<0>(v)) + _mm512_cvtps_pd(half<1>(v));
-#else
-    lanes += __builtin_convertvector(half<0>(v), Vec<double>) + __builtin_convertvector(half<1>(v), Vec<double>);
-#endif
-  }
+  RP_HD void add(Vec<float> v) { add(widen(v)); }
+  RP_HD void add(const std::array<Vec<double>, 1>& whole) { lanes += whole[0]; }
+  RP_HD void add(const std::array<Vec<double>, 2>& halves) { lanes += halves[0] + halves[1]; }
   RP_HD double total() const { return sum_lanes(lanes); }
 };
 
