@@ -26,6 +26,14 @@ def test_against_the_dense_layer(backend, rows, cols, width, dtype):
     assert_close(ops.sampled_linear(*layer, None, pattern), product[stored(pattern)])
 
 
+def test_tables_beyond_the_cache_and_runs_of_empty_rows(cpu_level, poisoned_memory):
+    pattern = sp.random_array((3000, 4000), density=2e-4, format="csr", rng=np.random.default_rng(0))
+    hidden, weight, (rows, cols) = normal(3000, 135), normal(4000, 135, seed=2), pattern.tocoo().coords
+    expected = (hidden[rows].astype(float) * weight[cols]).sum(1)
+    assert_close(ops.sampled_linear(hidden, weight, None, pattern), expected)
+    assert_close(ops.pair_dots(hidden, weight, rows, cols), expected)
+
+
 def test_two_derivatives(backend):
     pattern = ops.CSR(sparse(4, 5, 0.4), device=backend.device)
     layer = [backend.tensor(normal(*shape, dtype=float), grad=True) for shape in [(4, 3), (5, 3), (5,)]]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from threadpoolctl import threadpool_limits
 
 from recproof import ops
 from recproof.errors import InputError
@@ -36,6 +37,34 @@ def test_empty_long_and_many_rows(backend, rows, cols, density, width):
     right, left = normal(cols, width), normal(rows, width)
     assert_close(ops.spmm(matrix, backend.put(right)), matrix.astype(float) @ right)
     assert_close(ops.spmm(matrix, backend.put(left), transpose=True), matrix.T.astype(float) @ left)
+
+
+def on_any_threads(call):
+    with threadpool_limits(1, "openmp"):
+        alone = call()
+    with threadpool_limits(4, "openmp"):
+        np.testing.assert_array_equal(call(), alone)
+    return alone
+
+
+@pytest.mark.parametrize("width", [1, 17, 135])
+def test_rows_that_threads_share(cpu_level, poisoned_memory, width):
+    matrix = sp.vstack([sparse(4, 40_000, 0.01), sparse(1, 40_000, 0.9)], format="csr")
+    right, rows = normal(40_000, width), [4, 2, 0, 4, 1]
+    assert_close(on_any_threads(lambda: ops.spmm(matrix, right, rows=rows)), matrix[rows].astype(float) @ right)
+
+
+# With many entries a column the sums are staged, and with few they go straight to the output. Widths of 15 and 31 end
+# in every narrower piece.
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("cols", "per_row"), [(150, 12), (9000, 4)])
+@pytest.mark.parametrize("width", [1, 15, 16, 31, 140])
+def test_the_transposed_product_of_many_rows(cpu_level, poisoned_memory, cols, per_row, width, dtype):
+    rng = np.random.default_rng(0)
+    matrix = sp.random_array((4000, cols), density=per_row / cols, format="csr", dtype=dtype, rng=rng)
+    matrix = sp.vstack([sp.csr_array((3, cols), dtype=dtype), matrix, sparse(3, cols, dtype=dtype)], format="csr")
+    left = normal(matrix.shape[0], width, dtype=dtype)
+    assert_close(on_any_threads(lambda: ops.spmm(matrix, left, transpose=True)), matrix.T.astype(float) @ left)
 
 
 @pytest.mark.parametrize("count", [0, 5, 1100])
