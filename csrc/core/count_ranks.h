@@ -28,8 +28,10 @@ struct RankCounts {
   }
 };
 
+// Also fills `top` as top_k does, which on the CPU needs no second pass over the products.
 template <class T>
-void count_ranks(Context& context, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out);
+void count_ranks(Context& context, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out,
+                 Ranking<T> top);
 
 template <class T>
 void count_ranks_scores(Context& context, const T* scores, Pattern exclude, RankCounts out);

@@ -1,6 +1,6 @@
 #include "core/count_ranks.h"
 
-#include "cpu/panel.h"
+#include "cpu/panel_lists.h"
 #include "cpu/parallel.h"
 
 namespace recproof {
@@ -20,7 +20,8 @@ struct Tally {
 };
 
 template <class T, int N>
-void count_panel(const T* users, const T* items, int64_t width, const Pattern& exclude, Span rows, RankCounts out) {
+void count_panel(const T* users, const T* items, int64_t width, const Pattern& exclude, Span rows, RankCounts out,
+                 Ranking<T> top) {
   using Tiles = Panel<T, N>;
   constexpr int L = kLanes<T>;
   const Tiles panel(users, rows, items, width);
@@ -33,7 +34,9 @@ void count_panel(const T* users, const T* items, int64_t width, const Pattern& e
   }
   using Bits = typename Tally<T>::Counts;
   const Bits lane_bits = (Bits{} + 1) << __builtin_convertvector(iota<T>(), Bits);
-  panel.each_tile({0, exclude.cols}, exclude, [&](int64_t, auto& sums, const uint64_t* barred) RP_INLINE {
+  std::vector<Best<T>> best(rows.size(), Best<T>(top.k, exclude.cols));
+  PanelLists<T, N> lists(best.data(), rows.size());
+  panel.each_tile({0, exclude.cols}, exclude, [&](int64_t first, auto& sums, const uint64_t* barred) RP_INLINE {
     RP_UNROLL
     for (int v = 0; v < N; ++v) {
       RP_UNROLL
@@ -47,8 +50,10 @@ void count_panel(const T* users, const T* items, int64_t width, const Pattern& e
         tallies[t * N + v] = tally;
       }
     }
+    lists.offer(first, sums, barred);
   });
   for (int u = 0; u < rows.size(); ++u) {
+    best[u].write(top, rows.begin + u);
     for (int64_t t = 0; t < out.count; ++t) {
       const Tally<T>& tally = tallies[t * N + u / L];
       out.write(exclude, rows.begin + u, t, tally.bar[u % L], tally.higher[u % L], tally.level[u % L]);
@@ -59,10 +64,11 @@ void count_panel(const T* users, const T* items, int64_t width, const Pattern& e
 }  // namespace
 
 template <class T>
-void count_ranks(Context&, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out) {
+void count_ranks(Context&, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out,
+                 Ranking<T> top) {
   for (int64_t t = 0; t < out.count; ++t) out.check(t, exclude.cols);
   parallel_ranges(exclude.rows, kPanelUsers<T>, [&](int64_t begin, int64_t end) {
-    count_panel<T, kPanelVectors>(users, items, width, exclude, {begin, end}, out);
+    count_panel<T, kPanelVectors>(users, items, width, exclude, {begin, end}, out, top);
   });
 }
 

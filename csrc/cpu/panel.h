@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/top_k.h"
-#include "cpu/simd.h"
+#include "cpu/strips.h"
 
 namespace recproof {
 
@@ -52,6 +52,7 @@ class Panel {
   template <class Visit>
   RP_HD void each_tile(Span range, const Pattern& exclude, Visit visit) const {
     constexpr int64_t kChunk = 512 * kTile;
+    const bool far = needs_prefetch<T>(range.size(), width_);
     Span cursors[N * L];
     for (int u = 0; u < rows_.size(); ++u) {
       const Span row = excluded(exclude, rows_.begin + u);
@@ -67,6 +68,10 @@ class Panel {
         cursors[u].begin = p;
       }
       for (int64_t first = chunk; first < end; first += kTile) {
+        // A tile's short rows read side by side do not look like one stream to the processor.
+        for (int64_t at = 0; far && at < kTile * width_; at += kLineBytes / sizeof(T)) {
+          __builtin_prefetch(items_ + (first + 2 * kTile) * width_ + at);
+        }
         Scores sums;
         score([&](int i) RP_INLINE { return std::min(first + i, end - 1); }, sums);
         visit(first, sums, barred + (first - chunk));

@@ -66,7 +66,9 @@ Counts<T> start_counts(Context& context, const T* users, const T* items, int64_t
 }  // namespace
 
 template <class T>
-void count_ranks(Context& context, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out) {
+void count_ranks(Context& context, const T* users, const T* items, int64_t width, Pattern exclude, RankCounts out,
+                 Ranking<T> top) {
+  top_k(context, users, items, width, exclude, top);
   if (exclude.rows == 0 || out.count == 0) return;
   const Counts<T> counts = start_counts(context, users, items, width, false, exclude, out);
   ProductSweep<T>(exclude, 0).run(context, users, items, width, exclude, counts);

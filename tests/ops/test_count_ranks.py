@@ -4,6 +4,7 @@ import pytest
 from recproof.ops.count_ranks import count_ranks, count_ranks_scores
 from recproof.protocols import to_numpy
 from tests.ops.samples import DTYPES, normal, sparse, stored
+from tests.ops.test_top_k import reference
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -17,8 +18,10 @@ def test_against_counting(backend, users, items, width, dtype):
         others = np.where(np.eye(items, dtype=bool)[targets, None] | barred, np.nan, scores)
         bars = scores.T[targets, :, None]
         expected = np.where(np.isnan(bars[..., 0]), -1, (others > bars).sum(2)).T, (others == bars).sum(2).T
+        *counted, top = count_ranks(backend.put(left), backend.put(right), targets, 6, exclude=exclude)
+        np.testing.assert_array_equal(to_numpy(top), reference(scores, 6, None if exclude is None else seen)[0])
         for counts in (
-            count_ranks(backend.put(left), backend.put(right), targets, exclude=exclude),
+            counted,
             count_ranks_scores(backend.put(scores), targets, exclude=exclude),
         ):
             np.testing.assert_array_equal([to_numpy(part) for part in counts], expected)
@@ -26,7 +29,7 @@ def test_against_counting(backend, users, items, width, dtype):
 
 def test_equal_items_tie_despite_rounding(backend):
     factors = normal(20, 100), np.repeat(normal(1, 100), 50, axis=0)
-    above, tied = count_ranks(*map(backend.put, factors), [0, 49])
+    above, tied, _ = count_ranks(*map(backend.put, factors), [0, 49])
     assert (above == 0).all()
     assert (tied == 49).all()
 

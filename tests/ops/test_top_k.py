@@ -45,6 +45,8 @@ def test_worked_example(backend):
         (35, 3300, 4, 5),
         (3, 400, 8, 100),
         (1, 17000, 4, 7),
+        (1, 17001, 37, 7),
+        (2, 200, 140, 70),
     ],
 )
 def test_against_sorting(backend, users, items, width, k, dtype):
@@ -66,6 +68,13 @@ def test_real_valued_factors(backend):
     expected = reference(users.astype(float) @ items.T, 10)
     np.testing.assert_array_equal(host(indices), expected[0])
     assert_close(scores, expected[1])
+
+
+def test_items_beyond_the_cache(cpu_level):
+    users, items = np.round(2 * normal(20, 70)), np.round(2 * normal(12_001, 70, seed=2))
+    items[-3], items[-5] = 9 * users[0], np.nan
+    exclude = sparse(20, 12_001, 0.1)
+    assert_ranking(ops.top_k(users, items, 5, exclude=exclude), reference(users @ items.T, 5, exclude))
 
 
 def test_ascending_scores(backend):

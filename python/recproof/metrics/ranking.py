@@ -48,9 +48,7 @@ class Ranker:
         if (factors := model.factors()) is not None:
             inputs = _take(factors[0], rows, 0, device), _take(factors[1], self.order, 0, device)
             seen = self._exclude(device, 0, users)
-            top[:] = to_numpy(ops.top_k(*inputs, k, exclude=seen)[0])
-            if len(targets):
-                above[:], tied[:] = map(to_numpy, count_ranks(*inputs, columns, exclude=seen))
+            above[:], tied[:], top[:] = map(to_numpy, count_ranks(*inputs, columns, k, exclude=seen))
         else:
             cells = SCORE_BATCH_CELLS * (GPU_BATCHES if device == "cuda" and model.uses_gpu else 1)
             step = max(1, cells // self.seen.shape[1])
