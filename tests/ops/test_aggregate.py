@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 
 from recproof import ops
 from recproof.errors import InputError
+from tests.ops.conftest import Backend
 from tests.ops.samples import DTYPES, host, normal, shuffled, sparse, stored
 
 VETO = "average-without-misery"
@@ -92,6 +93,13 @@ class TestAgainstDefinitions:
     def test_few_members_and_many_items(self, backend, strategy, dtype):
         groups = sp.csr_array(([1.0, 0, 1, 1], [1, 5, 6, 5], [0, 3, 4]), (2, 11))
         assert_aggregate(backend, votes(11, 300 if strategy == "copeland" else 2100, dtype), groups, strategy)
+
+
+@pytest.mark.parametrize("strategy", ["average", VETO, "least-misery", "simple-count", "most-respected"])
+@pytest.mark.parametrize("candidates", [None, np.arange(0, 4200, 7)])
+def test_several_batches_of_members_on_several_strips(cpu_level, poisoned_memory, strategy, candidates):
+    labels = np.random.default_rng(0).permutation(np.repeat([0, 1, 2, 4, 5], [1, 12, 13, 31, 1]))
+    assert_aggregate(Backend("cpu", "cpu"), votes(58, 4203), labels, strategy, 1, candidates)
 
 
 def test_borda_on_a_very_long_ballot(backend):
