@@ -35,11 +35,9 @@ void bind_cpu(py::module_& module) {
   bind(module, "nmf_update", nmf_update);
   bind(module, "fit_cofactors", fit_cofactors);
   bind(module, "densest_block", densest_block);
-  bind(module, "count_overlaps", count_overlaps);
-  bind(module, "list_overlaps", list_overlaps);
+  bind(module, "find_overlaps", find_overlaps);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
-  module.def("advise_huge_pages", advise_huge_pages);
   module.def("runnable_levels", runnable_levels);
   module.def("thread_count", thread_count);
 }

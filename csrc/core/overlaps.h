@@ -12,10 +12,13 @@ struct OverlapRule {
   int64_t least;
 };
 
-// Writes each row's number of pairs with later rows, and the sum of its overlaps in all its pairs.
-void count_overlaps(Context& context, OverlapRule rule, int64_t* pairs, int64_t* totals);
+struct OverlapList {
+  int32_t *rows, *partners, *overlaps;
+  int64_t room;
+};
 
-// Fills the upper triangle whose `indptr` sums those numbers. A row's partners come in no particular order.
-void list_overlaps(Context& context, OverlapRule rule, const int64_t* indptr, int32_t* partners, int32_t* overlaps);
+// Writes the number of pairs, and for each row the sum of its overlaps in all its pairs. If the list has room for all
+// the pairs it gets them, in no particular order.
+void find_overlaps(Context& context, OverlapRule rule, OverlapList list, int64_t* count, int64_t* totals);
 
 }  // namespace recproof

@@ -24,6 +24,11 @@ def test_against_the_dense_product(cpu_level, threads, density, skewed, least):
     np.testing.assert_array_equal(totals, (shared + shared.T).sum(1))
 
 
+def test_more_pairs_than_the_first_list_holds(cpu_level):
+    found = overlaps(sp.csr_array(np.ones((50, 2))))
+    np.testing.assert_array_equal(found.toarray(), np.triu(np.full((50, 50), 2), 1))
+
+
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3), (3, 0), (3, 3)])
 def test_empty_matrices(shape):
     assert overlaps(sp.csr_array(shape)).nnz == 0

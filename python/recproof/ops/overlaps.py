@@ -16,24 +16,31 @@ def overlaps(matrix: Sparse, least: int = 1, levels: Any = None) -> csr_array:
 
     The time grows with the sum of the squared column sizes, and the memory with the pairs that pass.
     """
-    rule, pairs, _ = _count(matrix, least, levels)
-    indptr = np.concatenate([[0], np.cumsum(pairs)])
-    partners, shared = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32)
-    launch_on_cpu("list_overlaps", rule, indptr, partners, shared)
-    offsets = indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
-    return csr_array((shared, partners, offsets), shape=(len(pairs), len(pairs))).sorted_indices()
+    rule, shape, room = _rule(matrix, least, levels)
+    found, count, _ = _find(rule, shape[0], room)
+    if count > room:
+        del found
+        found, count, _ = _find(rule, shape[0], count)
+    rows, partners, shared = (array[:count] for array in found)
+    return csr_array((shared, (rows, partners)), shape)
 
 
 def overlap_totals(matrix: Sparse, least: int = 1, levels: Any = None) -> NDArray[np.int64]:
     """For each row, the sum of its `overlaps` with earlier and later rows, without storing them."""
-    return _count(matrix, least, levels)[2]
+    rule, shape, _ = _rule(matrix, least, levels)
+    return _find(rule, shape[0], 0)[2]
 
 
-def _count(matrix: Sparse, least: int, levels: Any) -> tuple[tuple[Any, ...], NDArray[np.int64], NDArray[np.int64]]:
+def _rule(matrix: Sparse, least: int, levels: Any) -> tuple[tuple[Any, ...], tuple[int, int], int]:
+    """The kernel's argument, the result's shape, and a number of pairs that is seldom exceeded."""
     csr = on_host("overlaps", matrix)
     rows = csr.shape[0]
     levels = np.zeros(rows) if levels is None else NUMPY.floats(levels, "levels", (rows,), "float64")
-    rule = *both_ways(csr), levels, max(whole_number("least", least), 1)
-    pairs, totals = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    launch_on_cpu("count_overlaps", rule, pairs, totals)
-    return rule, pairs, totals
+    return (*both_ways(csr), levels, max(whole_number("least", least), 1)), (rows, rows), 4 * csr.nnz
+
+
+def _find(rule: tuple[Any, ...], rows: int, room: int) -> tuple[NDArray[np.int32], int, NDArray[np.int64]]:
+    """Room that no pair takes is never touched, and so costs no memory."""
+    found, count, totals = np.empty((3, room), np.int32), np.empty(1, np.int64), np.empty(rows, np.int64)
+    launch_on_cpu("find_overlaps", rule, (*found, room), count, totals)
+    return found, int(count[0]), totals
