@@ -13,7 +13,7 @@
 namespace recproof {
 namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr size_t kCacheLine = 64;
 // Taking the GIL from a busy thread costs 5 ms, so a kernel must not ask often.
 constexpr int64_t kPollMilliseconds = 100;
 
@@ -68,16 +68,17 @@ void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size
 }
 
 PythonContext::~PythonContext() {
-  for (void* memory : heap_) operator delete(memory, kCacheLine);
+  for (void* memory : heap_) operator delete(memory);
 }
 
 void* PythonContext::allocate(size_t bytes) {
   if (bytes == 0) return nullptr;
   if (allocator_.is_none()) {
     void*& memory = heap_.emplace_back();
-    memory = operator new(bytes, kCacheLine);
+    // An aligned request would not fit the block that the last call freed, and so would get cold memory.
+    memory = operator new(bytes + kCacheLine);
     advise_huge_pages(reinterpret_cast<uintptr_t>(memory), bytes);
-    return memory;
+    return static_cast<char*>(memory) + -reinterpret_cast<uintptr_t>(memory) % kCacheLine;
   }
   const py::gil_scoped_acquire acquire;
   return address_of(arrays_.emplace_back(allocator_(bytes)), 1);

@@ -1,5 +1,6 @@
 """Runs the operators on tensors, and registers them with torch. Imported when the first tensor arrives."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -80,13 +81,17 @@ class _Cpu(Tensors):
     narrow = Space.narrow
 
     def empty(self, shape: Sequence[int], dtype: str) -> Array:
+        kind = _DTYPES[dtype]
+        if (size := math.prod(shape) * kind.itemsize) < 1 << 20:
+            return torch.empty(size=shape, dtype=kind, device=_CPU)
+        # torch's aligned requests do not fit the blocks that they freed, so each call would write to cold memory.
+        # NumPy's do, and it asks for huge pages.
         try:
-            tensor = torch.empty(size=shape, dtype=_DTYPES[dtype], device=_CPU)
-        except RuntimeError as error:
+            memory = np.empty(size + 64, np.uint8)
+        except (MemoryError, ValueError) as error:
             raise too_large(shape) from error
-        if tensor.nbytes >= 1 << 22:
-            _native.cpu.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
-        return tensor
+        skipped = -memory.ctypes.data % 64
+        return torch.from_numpy(memory[skipped : skipped + size].view(dtype).reshape(shape))
 
 
 class _Cuda(Tensors):
