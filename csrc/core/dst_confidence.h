@@ -46,8 +46,8 @@ struct Moments {
 struct alignas(8) ItemTerms {
   float base, slope;
 
-  static RP_HD ItemTerms of(const Moments& item, int64_t users, MinMax variances, bool invert) {
-    const double p = static_cast<double>(item.count) / greater<int64_t>(users, 1), scaled = variances(item.variance());
+  static RP_HD ItemTerms of(int64_t raters, float variance, int64_t users, MinMax variances, bool invert) {
+    const double p = static_cast<double>(raters) / greater<int64_t>(users, 1), scaled = variances(variance);
     const double v = invert ? 1 - scaled : scaled;
     return {static_cast<float>(p * v), static_cast<float>(p + v - 2 * p * v)};
   }

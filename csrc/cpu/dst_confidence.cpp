@@ -1,5 +1,6 @@
 #include "core/dst_confidence.h"
 
+#include "cpu/entries.h"
 #include "cpu/parallel.h"
 #include "cpu/simd.h"
 
@@ -56,33 +57,43 @@ static std::vector<Moments> item_moments(const Pattern& ratings, const float* va
 
 void dst_confidence(Context&, Pattern ratings, const float* values, bool invert_variance, bool dense, float* out) {
   const std::vector<Moments> moments = item_moments(ratings, values);
-  MinMax variances{INFINITY, 0}, lengths{INFINITY, 0};
-  for (const Moments& item : moments) variances += {item.variance(), item.variance()};
+  std::vector<float> spreads(ratings.cols);
+  parallel_ranges(ratings.cols, grain_for(16), [&](int64_t begin, int64_t end) {
+    for (int64_t col = begin; col < end; ++col) spreads[col] = moments[col].variance();
+  });
+  const MinMax variances = value_range(spreads.data(), ratings.cols);
+  int64_t shortest = INT64_MAX, longest = 0;
   for (int64_t r = 0; r < ratings.stored_rows; ++r) {
-    const double length = without_picks(ratings).row(r).size();
-    lengths += {length, length};
+    const int64_t length = ratings.indptr[r + 1] - ratings.indptr[r];
+    shortest = std::min(shortest, length), longest = std::max(longest, length);
   }
+  const MinMax lengths{static_cast<double>(shortest), static_cast<double>(longest)};
   std::vector<ItemTerms> items(ratings.cols);
-  parallel_ranges(ratings.cols, grain_for(32), [&](int64_t begin, int64_t end) {
+  parallel_ranges(ratings.cols, grain_for(16), [&, variances, invert_variance](int64_t begin, int64_t end) {
     for (int64_t col = begin; col < end; ++col) {
-      items[col] = ItemTerms::of(moments[col], ratings.stored_rows, variances, invert_variance);
+      items[col] = ItemTerms::of(moments[col].count, spreads[col], ratings.stored_rows, variances, invert_variance);
     }
   });
-  parallel_ranges(ratings.rows, grain_for(dense ? ratings.cols : 4 * ratings.mean_row_size()),
-                  [&](int64_t begin, int64_t end) {
-                    const ItemTerms* __restrict terms = items.data();
-                    for (int64_t r = begin; r < end; ++r) {
-                      const Span row = ratings.row(r);
-                      const float activity = lengths(row.size());
-                      if (dense) {
-                        for (int64_t col = 0; col < ratings.cols; ++col)
-                          out[r * ratings.cols + col] = terms[col].confidence(activity);
-                      } else {
-                        for (int64_t p = row.begin; p < row.end; ++p)
-                          out[p] = terms[ratings.indices[p]].confidence(activity);
-                      }
-                    }
-                  });
+  const auto activity_of = [&ratings, lengths](int64_t r) -> float { return lengths(ratings.row(r).size()); };
+  if (dense) {
+    return parallel_ranges(ratings.rows, grain_for(ratings.cols), [&](int64_t begin, int64_t end) {
+      const ItemTerms* __restrict terms = items.data();
+      for (int64_t r = begin; r < end; ++r) {
+        const float activity = activity_of(r);
+        for (int64_t col = 0; col < ratings.cols; ++col) out[r * ratings.cols + col] = terms[col].confidence(activity);
+      }
+    });
+  }
+  parallel_ranges(ratings.nnz, grain_for(4), [&](int64_t begin, int64_t end) {
+    constexpr int kRun = 4096;
+    const ItemTerms* __restrict terms = items.data();
+    for (int64_t first = begin; first < end; first += kRun) {
+      const int count = std::min<int64_t>(kRun, end - first);
+      float activities[kRun + kOvershoot];
+      repeat_by_row(ratings, first, count, activity_of, activities);
+      for (int e = 0; e < count; ++e) out[first + e] = terms[ratings.indices[first + e]].confidence(activities[e]);
+    }
+  });
 }
 
 }  // namespace recproof

@@ -38,8 +38,7 @@ void Comparison::add_columns(Context& context, bool compared, int predicted) {
   columns.indices = indices;
   columns.compared = context.scratch<float>(compared_layers * nnz);
   columns.centered = context.scratch<float>(predicted * nnz);
-  // A task per array: no two threads then write near each other.
-  parallel_for(1 + compared_layers + predicted, [&](int64_t task) {
+  const auto fill = [&](int64_t task) {
     std::vector<int64_t> next(columns.starts, columns.starts + columns.count);
     if (task == 0) {
       for (int64_t row = 0; row < rows.count; ++row) {
@@ -52,6 +51,10 @@ void Comparison::add_columns(Context& context, bool compared, int predicted) {
     const float* from = rows.*array + offset;
     float* to = columns.*array + offset;
     for (int64_t p = 0; p < nnz; ++p) to[next[rows.indices[p]]++] = from[p];
+  };
+  // Threads take whole arrays, so that no two write near each other.
+  parallel_ranges(1 + compared_layers + predicted, grain_for(8 * nnz), [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) fill(task);
   });
 }
 

@@ -67,7 +67,8 @@ __global__ void find_variances(const Moments* moments, int64_t cols, Ranges* ran
 __global__ void find_terms(Pattern ratings, const Moments* moments, const Ranges* ranges, bool invert,
                            ItemTerms* terms) {
   for (int64_t col = grid_thread(); col < ratings.cols; col += grid_threads()) {
-    terms[col] = ItemTerms::of(moments[col], ratings.rows, ranges->variances.floats(), invert);
+    terms[col] =
+        ItemTerms::of(moments[col].count, moments[col].variance(), ratings.rows, ranges->variances.floats(), invert);
   }
 }
 
