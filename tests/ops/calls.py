@@ -65,7 +65,7 @@ CALLS = {
     "kmeans-init": lambda x: ops.kmeans(x.matrix, 3, init=x.centers, max_iter=x.steps),
     "combine_evidence": lambda x: ops.combine_evidence(x.reliable, x.noisy, rule=x.rule).confidence,
     "dst_confidence": lambda x: (ops.dst_confidence(x.matrix), ops.dst_confidence(x.matrix, rows=x.rows)),
-    "count_ranks": lambda x: count_ranks(x.hidden, x.weight, x.columns, exclude=x.matrix),
+    "count_ranks": lambda x: count_ranks(x.hidden, x.weight, x.columns, x.k, exclude=x.matrix),
     "count_ranks_scores": lambda x: count_ranks_scores(x.scores, x.columns, exclude=x.matrix),
     "dense": lambda x: x.csr.dense(x.rows),
     "mixture_noise": lambda x: ops.mixture_noise(x.shape, x.mix, std=x.share, seed=x.seed),
