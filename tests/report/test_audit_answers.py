@@ -5,6 +5,7 @@ import recproof as rp
 from recproof.data import demo
 from recproof.protocols import Defense, Verdict
 from recproof.report import render
+from recproof.report.audit_answers import gate
 from recproof.report.audit_cost import defense_worth
 from tests.doubles import Favors, ItemMean
 
@@ -91,3 +92,13 @@ def test_every_kind_of_audit_has_three_answers_and_a_page(changes):
     assert len(rp.answers(result)) == 3
     assert "nan" not in " ".join(rp.answers(result).values())
     assert render(result).count("<section>") == 3
+
+
+def test_sizes_that_round_to_one_count_are_one_campaign():
+    guard, attacks = {"guard": Removes(fakes=0)}, ["average", "copy"]
+    alike, single = (audit(guard, attacks=attacks, sizes=sizes) for sizes in ([0.1, 0.101], 0.1))
+    assert rp.answers(alike) == rp.answers(single)
+
+
+def test_the_gate_calls_a_nukes_harm_a_fall():
+    assert "or a nuke's fall, is above 0" in gate(audit("none", intent="nuke", cost=False, fail_above=0))

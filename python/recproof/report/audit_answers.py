@@ -43,9 +43,9 @@ def gate(result: Result) -> str:
     where = " or ".join("undefended" if name == "none" else f"behind {name}" for name in limit["defenses"])
     if rows.empty:
         return f"Passed: no attack's mean lift, {where}, is above {limit['lift']:g}."
-    worst = rows.iloc[0]
+    worst, change = rows.iloc[0], "lift" if (rows["intent"] == "push").all() else "lift, or a nuke's fall,"
     return (
-        f"Failed: the mean lift is above {limit['lift']:g} in {plural(len(rows), 'row')}, {where}. The worst is"
+        f"Failed: the mean {change} is above {limit['lift']:g} in {plural(len(rows), 'row')}, {where}. The worst is"
         f" {worst['lift']:+.3f}, from {worst['attack']} with {plural(worst['fakes'], 'fake account')} on"
         f" {victims(rows).iloc[0]}."
     )
@@ -120,7 +120,7 @@ def _caught(result: Result, worth: pd.DataFrame) -> Answer | None:
     judge = _best(judges[alike], worst["harm"])
     rows = summary[(summary[["model", "intent", "defense"]] == judge[["model", "intent", "defense"]]).all(axis=1)]
     main = rows[rows["attack"] == worst["attack"]]
-    shares = [f"{percent(row.caught)} at {row.fakes:,}" for row in main.itertuples()]
+    shares = [f"{percent(row.caught)} at {row.fakes:,}" for row in main.drop_duplicates("fakes").itertuples()]
     details = [f"Of the strongest attack, {worst['attack']}, {judge['defense']} flags {_listed(shares)} fakes."]
     small, large = main["caught"].iloc[0], main["caught"].iloc[-1]
     if "cost" in result.tables:

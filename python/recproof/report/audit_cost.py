@@ -82,7 +82,7 @@ def defense_worth(result: Result) -> pd.DataFrame:
     table, summary, by = result.table, result.summary(), ["model", "intent", "defense"]
     worst = pd.DataFrame([strongest(part) for _, part in summary.groupby(by, sort=False)])
     worst["harm"] = harm(worst)
-    harms = summary.assign(harm=harm(summary))
+    harms = summary.assign(harm=harm(summary)).drop_duplicates([*by, "attack", "fakes"])  # Sizes may round alike.
     worked = harms[(harms["defense"] == "none") & (harms["harm"] >= WORKS)]
     both = harms.merge(
         worked[["model", "attack", "size", "harm"]], on=["model", "attack", "size"], suffixes=("", "_none")
