@@ -22,11 +22,11 @@ $(BIN)/python:
 	touch $@
 
 demo: setup
-	$(BIN)/recproof audit demo --jobs 2 --out out/demo --force
+	$(BIN)/recproof audit demo --seeds 3 --jobs 2 --out out/demo --force
 
 # The README's picture: the top of the demo's report.
 picture: demo
-	$(CHROMIUM) --headless --hide-scrollbars --window-size=1040,1040 --screenshot=docs/report.png out/demo/report.html
+	$(CHROMIUM) --headless --hide-scrollbars --window-size=1040,1070 --screenshot=docs/report.png out/demo/report.html
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto

@@ -123,6 +123,17 @@ def test_a_campaign_that_is_too_small_to_notice_is_found_although_the_table_show
     assert "none moves it at 12 fakes. The model still breaks in 1 of 1 seed, with as few as 4." in defense
 
 
+def test_the_attack_that_the_defense_flags_least_climbs_too():
+    class SlowOnLongProfiles(Notices):
+        def _apply(self, ratings):
+            self.length = 2 if ratings.shape[0] < 412 else 1000
+            return super()._apply(ratings)
+
+    attacks = {"bare": TargetsOnly(), "padded": Halfhearted()}
+    rows = cost(attacks=attacks, defenses=SlowOnLongProfiles(), sizes=[0.0025, 0.03], cost_share=0.04)
+    assert rows[["attack", "fakes"]].to_numpy().tolist() == [["bare", 4], ["padded", 8]]
+
+
 def test_the_advice_counts_a_break_above_the_tables_sizes():
     class Stubborn(Counts):
         def fit(self, ratings):

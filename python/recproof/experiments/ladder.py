@@ -72,8 +72,9 @@ class Ladder(Settings):
         """`ladder` has a row for each rung that was climbed, `crossings` for each seed, and `cost` sums those up."""
         asked = {question: (goal, left_out) for question, goal, left_out in self._questions(fits, clean)}
         goals = {question: goal for question, (goal, _) in asked.items() if goal}
-        best = {q: min(_table_steps(fits, sizes, q, clean, attacked), key=goal.weakness) for q, goal in goals.items()}
-        climbed = _climb_all(fits, grid, clean, goals, {q: step["attack"] for q, step in best.items()})
+        in_table = {question: list(_table_steps(fits, sizes, question, clean, attacked)) for question in goals}
+        best = {question: min(in_table[question], key=goal.weakness) for question, goal in goals.items()}
+        climbed = _climb_all(fits, grid, clean, goals, {q: _climbers(q, in_table[q], best) for q in goals})
         rungs, crossings, users = [], [], fits.ratings.shape[0]
         for question, (goal, left_out) in asked.items():
             row = question._asdict() | {"targets": len(goal.places) if goal else 0, "left_out": left_out}
@@ -121,17 +122,27 @@ def _table_steps(fits: Fits, sizes: list[float], question: Question, clean: Valu
             yield _step(fits.count(size), runs) | {"attack": label, "source": "table"}
 
 
-def _climb_all(
-    fits: Fits, grid: Grid, clean: Values, goals: dict[Question, Goal], strongest: dict[Question, str]
-) -> dict[Question, list[Step]]:
-    """Each question's `strongest` attack in the audit's table climbs, once for all groups of the targets.
+def _climbers(question: Question, in_table: list[Step], best: dict[Question, Step]) -> set[str]:
+    """The attack that did `best` in the audit's table.
 
-    Behind a defense, so does the strongest without it, since a campaign below the table's sizes may pass unnoticed.
+    A campaign below or between the table's sizes may pass a defense unnoticed. So behind one, the best undefended
+    attack climbs too, and so does the one whose fakes it accused least.
     """
+    chosen = {best[q]["attack"] for q in (question, question._replace(defense="none")) if q in best}
+    caught: dict[str, float] = {}
+    for step in in_table:
+        caught[step["attack"]] = caught.get(step["attack"], 0) + step["flags"].get("caught", 0)
+    return chosen | {min(caught, key=lambda attack: (caught[attack], attack not in chosen))}
+
+
+def _climb_all(
+    fits: Fits, grid: Grid, clean: Values, goals: dict[Question, Goal], climbers: dict[Question, set[str]]
+) -> dict[Question, list[Step]]:
+    """An attack climbs once for all groups of the targets."""
     asking: dict[tuple[int, str, str, str], list[Question]] = {}
-    for question, attack in strongest.items():
-        for climber in {attack, strongest.get(question._replace(defense="none"), attack)}:
-            asking.setdefault((question.seed, climber, question.defense, question.model), []).append(question)
+    for question, attacks in climbers.items():
+        for attack in attacks:
+            asking.setdefault((question.seed, attack, question.defense, question.model), []).append(question)
     cells = {place: _cell(fits, clean, *place, [goals[q] for q in asking[place]]) for place in sorted(asking)}
     climbed: dict[Question, list[Step]] = {question: [] for question in goals}
     for place, steps in zip(cells, grid.run(list(cells.values()), "ladders"), strict=True):

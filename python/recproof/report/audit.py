@@ -41,8 +41,8 @@ _VARIED = {
 _COST = (
     "The first rung at which the targets' mean hit rate crosses the line, on a ladder from 0.25% to 10% of the users"
     " whose every rung keeps the fakes of the one below. In each seed the attack that did best in the tables above"
-    " climbs, and behind a defense also the one that did best without it. If an attack in those tables crossed with"
-    " fewer fakes, that number counts."
+    " climbs; behind a defense, so do the best one without it and the one that it flags least. If an attack in those"
+    " tables crossed with fewer fakes, that number counts."
 )
 
 

@@ -98,7 +98,7 @@ def _cost(row: Any, counts: list[int]) -> str:
     if row["status"] == "not reached":
         return (
             f"not reached with up to {top} in {held} of {row['seeds']} seeds, but elsewhere with as few as"
-            f" {row['fewest']:,.0f} ({row['attack']})"
+            f" {row['fewest']:,.0f} of {row['attack']}"
         )
     if held:
         spread = f"from {row['fewest']:,.0f}; not reached in {held} of {row['seeds']} seeds"
