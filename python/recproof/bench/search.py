@@ -1,6 +1,5 @@
 """How long MDM-GANSA's whole search takes, projected from one of its ten folds: they all train the same schedules."""
 
-import dataclasses
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -26,16 +25,14 @@ def run(setup: Setup) -> Iterator[dict[str, Any]]:
     model = (MODELS.tiny if setup.tiny else MODELS.create)("svd")
 
     def search(schedule: Sequence[int], space: Sequence[Sequence[int]], trials: int) -> Search:
-        attack = dataclasses.replace(create(MAIN), **dict(zip(SCHEDULE, schedule, strict=True)))
+        settings: dict[str, Any] = dict(zip(SCHEDULE, schedule, strict=True))
+        attack = create(MAIN, **settings)
         named = dict(zip(SCHEDULE, space, strict=True))
         return Search(ratings, attack, model, named, trials=trials, folds=plan.folds, targets=TARGETS, seed=0)
 
     short = search((1, 4, 4, 1), [[1], [3], [3], [1]], 1)
-    whole = (
-        search((2, 1, 1, 1), [[1, 2], [2], [2], [1]], 2)
-        if setup.tiny
-        else search(plan.schedule, plan.space, plan.trials)
-    )
+    full = plan.schedule, plan.space, plan.trials
+    whole = search((2, 1, 1, 1), [[1, 2], [2], [2], [1]], 2) if setup.tiny else search(*full)
     for count in JOBS:
         with RunOptions(device=setup.device, jobs=count) as options:
             began = time.perf_counter()
