@@ -10,6 +10,10 @@
 #include "bindings/bindings.h"
 #include "core/signals.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace recproof {
 namespace {
 
@@ -78,7 +82,12 @@ void* PythonContext::allocate(size_t bytes) {
     // An aligned request would not fit the block that the last call freed, and so would get cold memory.
     memory = operator new(bytes + kCacheLine);
     advise_huge_pages(reinterpret_cast<uintptr_t>(memory), bytes);
-    return static_cast<char*>(memory) + -reinterpret_cast<uintptr_t>(memory) % kCacheLine;
+    const size_t skipped = -reinterpret_cast<uintptr_t>(memory) % kCacheLine;
+    char* const start = static_cast<char*>(memory) + skipped;
+#ifdef __SANITIZE_ADDRESS__
+    ASAN_POISON_MEMORY_REGION(memory, skipped), ASAN_POISON_MEMORY_REGION(start + bytes, kCacheLine - skipped);
+#endif
+    return start;
   }
   const py::gil_scoped_acquire acquire;
   return address_of(arrays_.emplace_back(allocator_(bytes)), 1);
