@@ -28,21 +28,6 @@ RP_HD int list_bits(uint32_t bits, int32_t first, int32_t* out) {
   return std::popcount(bits);
 }
 
-// to += factor * from, for less than `Bytes` bytes, in ever narrower pieces. A masked store would not be forwarded to
-// the next load of the same row, and a popular row is loaded again at once.
-template <class T, int Bytes = RP_VECTOR_BYTES>
-RP_HD void add_remainder(T factor, const T* from, int count, T* to) {
-  constexpr int L = Bytes / 2 / sizeof(T);
-  if (count & L) {
-    std::conditional_t<L == 1, T, typename VectorOf<T, Bytes / 2>::type> sum, term;
-    memcpy(&sum, to, sizeof sum), memcpy(&term, from, sizeof term);
-    sum += factor * term;
-    memcpy(to, &sum, sizeof sum);
-    from += L, to += L;
-  }
-  if constexpr (L > 1) add_remainder<T, Bytes / 2>(factor, from, count, to);
-}
-
 // The terms values[e] * dense[source of e], each bound for the row targets[e].
 template <class T>
 struct Terms {
@@ -58,7 +43,7 @@ struct TermList {
   int32_t from[kScatterChunk + kAhead], to[kScatterChunk + kAhead];
   T values[kScatterChunk];
   int count;
-  bool far_from, far_to;
+  bool far;   // the rows are worth fetching ahead
   bool runs;  // of terms with one source are long
 
   // Takes those of a chunk that are bound for the rows from `begin` to `end`. With `all`, every one is.
@@ -81,34 +66,73 @@ struct TermList {
   }
 };
 
-// The rows of `sums` are `stride` apart. If that leaves room, the strip's last vector is written whole.
-template <class T, int N>
-[[gnu::noinline]] void add_terms(Strip<T, N> strip, const TermList<T>& list, const T* dense, int64_t width, T* sums,
-                                 int64_t stride) {
-  constexpr int L = kLanes<T>;
-  const bool far_from = list.far_from, far_to = list.far_to, runs = list.runs, whole = strip.col + N * L <= stride;
-  Vec<T> term[N];
+// Adds `Count` pieces of type V to each term's row. `read(from, v)` gives piece v of a source. Whatever a branch would
+// decide is a template argument: with narrow rows, the branches cost more than the additions.
+template <class V, int Count, bool Far, bool Runs, class T, class Read>
+[[gnu::noinline]] void add_pieces(const TermList<T>& list, const T* dense, int64_t width, T* sums, int64_t stride,
+                                  Read read) {
+  constexpr int L = sizeof(V) / sizeof(T), kLine = kLineBytes / sizeof(T);
+  V term[Count];
   for (int64_t n = 0, count = list.count, held = -1; n < count; ++n) {
-    if (far_from) strip.prefetch(dense + list.from[n + kAhead] * width);
-    if (far_to) strip.prefetch(sums + list.to[n + kAhead] * stride);
-    const T *from = dense + list.from[n] * width, factor = list.values[n];
+    RP_UNROLL
+    for (int col = 0; Far && col < Count * L + kLine; col += kLine) {
+      if (!Runs) __builtin_prefetch(dense + list.from[n + kAhead] * width + std::min(col, Count * L - 1));
+      __builtin_prefetch(sums + list.to[n + kAhead] * stride + std::min(col, Count * L - 1));
+    }
+    const T factor = list.values[n];
     T* to = sums + list.to[n] * stride;
-    if (!runs || list.from[n] != held) {
-      RP_UNROLL
-      for (int v = 0; v < N; ++v) {
-        if (v < N - 1 || whole) term[v] = strip.padded(from, v);
-      }
+    if (!Runs || list.from[n] != held) {
       held = list.from[n];
+      RP_UNROLL
+      for (int v = 0; v < Count; ++v) term[v] = read(dense + held * width, v);
     }
     RP_UNROLL
-    for (int v = 0; v < N; ++v) {
-      if (v < N - 1 || whole) {
-        store(to + v * L, load(to + v * L) + factor * term[v]);
-      } else {
-        add_remainder(factor, from + v * L, strip.size - v * L, to + v * L);
-      }
+    for (int v = 0; v < Count; ++v) {
+      V sum;
+      memcpy(&sum, to + v * L, sizeof sum);
+      sum += factor * term[v];
+      memcpy(to + v * L, &sum, sizeof sum);
     }
   }
+}
+
+// The last `count` columns, less than a vector, in a pass for each ever narrower piece. A masked store would not be
+// forwarded to the next load of the same row, and a popular row is loaded again at once.
+template <class T, int Bytes = RP_VECTOR_BYTES / 2>
+void add_remainder(const TermList<T>& list, const T* dense, int64_t width, T* sums, int64_t stride, int count,
+                   bool far) {
+  constexpr int L = Bytes / sizeof(T);
+  using V = std::conditional_t<L == 1, T, typename VectorOf<T, Bytes>::type>;
+  const auto read = [](const T* from, int) RP_INLINE {
+    V piece;
+    memcpy(&piece, from, sizeof piece);
+    return piece;
+  };
+  if (count & L) {
+    (far ? add_pieces<V, 1, true, false, T, decltype(read)>
+         : add_pieces<V, 1, false, false, T, decltype(read)>)(list, dense, width, sums, stride, read);
+    dense += L, sums += L, far = false;
+  }
+  if constexpr (L > 1) add_remainder<T, Bytes / 2>(list, dense, width, sums, stride, count, far);
+}
+
+// The rows of `sums` are `stride` apart. If that leaves room, the strip's last vector is written whole.
+template <class T, int N>
+void add_terms(Strip<T, N> strip, const TermList<T>& list, const T* dense, int64_t width, T* sums, int64_t stride) {
+  constexpr int L = kLanes<T>;
+  const auto add = [&]<int Count>() {
+    const auto read = [strip](const T* from, int v) RP_INLINE { return strip.padded(from, v); };
+    using Read = decltype(read);
+    const auto near =
+        list.runs ? add_pieces<Vec<T>, Count, false, true, T, Read> : add_pieces<Vec<T>, Count, false, false, T, Read>;
+    const auto far =
+        list.runs ? add_pieces<Vec<T>, Count, true, true, T, Read> : add_pieces<Vec<T>, Count, true, false, T, Read>;
+    (list.far ? far : near)(list, dense, width, sums, stride, read);
+  };
+  if (strip.col + N * L <= stride) return add.template operator()<N>();
+  if constexpr (N > 1) add.template operator()<N - 1>();
+  constexpr int kDone = (N - 1) * L;
+  add_remainder(list, dense + kDone, width, sums + kDone, stride, strip.size - kDone, list.far && N == 1);
 }
 
 // Cuts the rows into ranges of about equal work, judged from a sample of the terms. Clearing a row counts as a quarter
@@ -152,8 +176,8 @@ void scatter_rows(Context& context, const Terms<T> terms, Sources sources, int64
     std::fill(sums + begin * stride, sums + end * stride, 0);
     TermList<T> list;
     list.runs = terms.in_order && terms.count >= 16 * tasks * terms.dense_rows;
-    list.far_from = needs_prefetch<T>(terms.dense_rows, width) && !list.runs;
-    list.far_to = needs_prefetch<T>(2 * (end - begin), stride);
+    list.far =
+        (needs_prefetch<T>(terms.dense_rows, width) && !list.runs) || needs_prefetch<T>(2 * (end - begin), stride);
     for (int64_t first = 0; first < terms.count; first += kScatterChunk) {
       check_interrupt();
       const int size = std::min<int64_t>(kScatterChunk, terms.count - first);
