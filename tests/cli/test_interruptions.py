@@ -84,7 +84,9 @@ def held_run(here, jobs):
     (here / "hold").touch()
     command = ["audit", "ratings.csv", "--models", "slow:Slow", *SMALL, "--seeds", "2", "--out", "out"]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*RECPROOF, *command, "--jobs", str(jobs)], start_new_session=True, **pipes) as process:
+    # A shell's background job, which the tests may be, inherits an ignored Ctrl-C.
+    own = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([*RECPROOF, *command, "--jobs", str(jobs)], **own, **pipes) as process:
         try:
             until(lambda: len(list(here.glob("*.pid"))) == jobs)
             yield process, [int(path.stem) for path in here.glob("*.pid")]
