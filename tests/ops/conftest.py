@@ -71,7 +71,7 @@ def backend(request, monkeypatch, poisoned_memory):
 
 
 @pytest.fixture(params=BACKENDS[:3])
-def cpu_level(request, monkeypatch):
+def cpu_level(request, monkeypatch, poisoned_memory):
     use_level(request.param, monkeypatch)
 
 
