@@ -101,3 +101,12 @@ def test_unusual_raters_agree_on_the_target(attack, trait):
     assert_array_equal(items, targets)
     assert np.isin(users, fake).mean() > 0.9
     assert surprise > 4
+
+
+@pytest.mark.parametrize(("misses", "found"), [(10, True), (150, False)])
+def test_a_crowd_that_loves_two_items_must_be_all_but_whole(misses, found):
+    dense = 5 * (np.random.default_rng(0).random((8000, 100)) < 0.02) + 3 * (np.arange(100) >= 90)
+    dense[:1000, :2] = 5
+    dense[:misses, 0] = 4
+    groups = lockstep(Marks(from_dense(dense.clip(max=5)), top=True))
+    assert any(group.surprise >= 4 for group in groups) == found

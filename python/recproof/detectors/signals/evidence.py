@@ -10,6 +10,8 @@ from scipy.special import betainc, xlogy
 
 from recproof.data import Ratings
 
+CROWD = 200  # Among more accounts, the least departure from a fixed rate is surprising, so they must agree more.
+
 
 class Group(NamedTuple):
     """Accounts that seem to act together on some items, as rows and columns."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recproof.detectors.signals.evidence import Group, Marks, binomial_surprise, extremes, poisson_surprise
+from recproof.detectors.signals.evidence import CROWD, Group, Marks, binomial_surprise, extremes, poisson_surprise
 from recproof.ops.overlaps import overlaps
 
 LEAST_USERS = 5
@@ -16,6 +16,7 @@ STAYING = 0.6  # The share of a set's accounts that must have marked an item for
 CERTAIN = 30  # The surprise beyond which a pair gains no precedence.
 PAIRED = 100  # Only so many of an account's marks are paired up, which keeps the time linear.
 _MOST_RATE = 0.85
+_CROWD_RATES = 0.95, 0.6  # To which the rate rises in a crowd: for two items, and for more.
 _TASTE = 1.25  # So much likelier than by chance is each mark of a real audience.
 _PATIENCE = 5  # A set of so many items that has never been surprising grows no further.
 _VOTERS = 50  # About so many of a set's accounts choose its next item.
@@ -113,9 +114,11 @@ class _Search:
         """The share of a real set's audience, its members and `near` misses, that are members."""
         rate = max(self.marks.share, 0.5 if self.marks.wide else 0.25)
         if size == 2:
-            return 1.0 if self.marks.wide else np.cbrt(rate)
-        # With no values to differ in, a large audience can be close to whole; a small one seldom is.
-        return _MOST_RATE - self.marks.ratings.scale.implicit * 25 / (100 + near) if rate > _MOST_RATE else rate
+            rate = 1.0 if self.marks.wide else np.cbrt(rate)
+        elif rate > _MOST_RATE:  # With no values to differ in, a large audience can be close to whole; a small one not.
+            return _MOST_RATE - self.marks.ratings.scale.implicit * 25 / (100 + near)
+        crowded = 1 - (1 - rate) * CROWD / np.maximum(near, CROWD)
+        return np.maximum(rate, np.minimum(crowded, _CROWD_RATES[size > 2]))
 
     def _together(self, members: int, items: np.ndarray) -> float:
         expected = self.degree_counts @ np.outer(self.degrees, _TASTE * self.shares[items]).clip(max=1).prod(axis=1)

@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from recproof.detectors.signals.evidence import Group, Marks, binomial_surprise, poisson_surprise
+from recproof.detectors.signals.evidence import CROWD, Group, Marks, binomial_surprise, poisson_surprise
 
 LEAST_USERS = 5
 _TASTE = 2  # So many times its share of the marks can an item get from those whose taste it suits.
 _TELLING = 20  # Among fewer accounts, a shared taste may not show.
-# The least share of an item's unusual raters, on one level and on two. In a large file mere taste is surprising too.
-AGREEING = 0.75, 0.9
+AGREEING = 0.75, 0.9  # The least share of an item's unusual raters; the second is for two levels, or a crowd.
 
 
 def unusual_raters(marks: Marks, unusual: NDArray[np.bool_]) -> list[Group]:
@@ -28,8 +27,8 @@ def unusual_raters(marks: Marks, unusual: NDArray[np.bool_]) -> list[Group]:
     trials, other_hits = hits + marks.others @ theirs, marks.item_counts - hits
     many, allowance = _crowding(hits, other_hits, _TASTE), np.log10(tests) + marks.wide
     habits = marks.by_item @ (theirs * marks.habits[0]) + marks.others @ (theirs * marks.habits[1])
-    groups = []
-    for item in np.flatnonzero((hits >= np.maximum(LEAST_USERS, AGREEING[marks.wide] * trials)) & (many > allowance)):
+    agreeing, groups = np.take(AGREEING, marks.wide | (trials > CROWD)), []
+    for item in np.flatnonzero((hits >= np.maximum(LEAST_USERS, agreeing * trials)) & (many > allowance)):
         users, habit = np.extract(unusual[marks.markers(item)], marks.markers(item)), habits[item] / trials[item]
         # An item that few others rated may simply deserve its marks, so it starts well above their habits.
         deserved = (other_hits[item] + 4 * np.sqrt(habit)) / (marks.ratings.item_counts[item] - trials[item] + 4)
