@@ -4,6 +4,8 @@ As on a card, a replay runs none of the step's Python, so it misses whatever doe
 fails on anything that would make the host wait for the device or send it data.
 """
 
+from types import SimpleNamespace
+
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
@@ -86,4 +88,4 @@ class CpuGraphs:
                 self.replays += 1
             runs.append(None)
 
-        return run, output
+        return SimpleNamespace(replay=run, reset=tape.entries.clear), output

@@ -77,6 +77,16 @@ def test_each_call_runs_once_on_its_own_input_with_fresh_draws(device, graphs):
     assert traced == [4, 3] * (replay.WARM_UP + 1)
 
 
+def test_an_interrupted_fit_frees_its_graphs_while_its_traceback_lives(graphs):
+    x, replayer = torch.ones(3), nn.Replayer("cpu")
+    for _ in range(replay.WARM_UP + 1):
+        replayer(torch.neg, x)
+    assert graphs.tapes[0].entries
+    with pytest.raises(KeyboardInterrupt), replayer:
+        raise KeyboardInterrupt
+    assert not graphs.tapes[0].entries
+
+
 @pytest.mark.parametrize(
     "step",
     [

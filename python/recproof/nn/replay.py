@@ -28,13 +28,16 @@ class CudaGraphs:
         return output
 
     @staticmethod
-    def capture(work: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
-        """Record `work` without running it. Returns what runs it, and the tensor that each run overwrites."""
+    def capture(work: Callable[[], Tensor]) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        """Record `work` without running it. Returns its graph, and the tensor that each replay overwrites."""
         graph, side, collecting = torch.cuda.CUDAGraph(), _side_stream(torch.cuda.current_device()), gc.isenabled()
         gc.disable()  # Collecting an older graph would break the capture.
         try:
             with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                return graph.replay, work()
+                return graph, work()
+        except BaseException:
+            graph.reset()
+            raise
         finally:
             if collecting:
                 gc.enable()
@@ -63,12 +66,15 @@ class Replayer:
         """Without a device, every step runs as it is."""
         self.device, self.active = device, device in RECORDERS
         self._calls: Counter[Hashable] = Counter()
-        self._graphs: dict[Hashable, tuple[list[Any], Callable[[], None], Tensor]] = {}
+        self._graphs: dict[Hashable, tuple[list[Any], torch.cuda.CUDAGraph, Tensor]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # A traceback may keep a graph, and freeing it later would free the cuBLAS workspace of another fit's graphs.
+        for _own, graph, _output in self._graphs.values():
+            graph.reset()
         self._calls.clear()
         self._graphs.clear()
 
@@ -81,13 +87,12 @@ class Replayer:
             if self._calls[key] <= WARM_UP:
                 return RECORDERS[self.device].warm_up(lambda: step(*arguments))
             own = [a.clone() if isinstance(a, Tensor) else a for a in arguments]
-            run, output = RECORDERS[self.device].capture(lambda: step(*own))
-            self._graphs[key] = own, run, output
-        own, run, output = self._graphs[key]
+            self._graphs[key] = own, *RECORDERS[self.device].capture(lambda: step(*own))
+        own, graph, output = self._graphs[key]
         for kept, given in zip(own, arguments, strict=True):
             if isinstance(given, Tensor):
                 kept.copy_(given)
-        run()
+        graph.replay()
         return output.clone()
 
     def descend(self, optimizer: torch.optim.Optimizer, loss: Callable[..., Tensor], *arguments: Any) -> Tensor:
