@@ -109,3 +109,8 @@ def test_numpy_without_a_seed_is_fresh():
 def test_bad_settings_raise(options):
     with pytest.raises(InputError):
         ops.mixture_noise(3, np.ones(4), **options)
+
+
+def test_sizes_may_be_narrow_integers():
+    given, plain = (ops.mixture_noise((size, size), np.ones(4), seed=0) for size in (np.uint8(20), 20))
+    np.testing.assert_array_equal(given, plain)

@@ -30,8 +30,10 @@ def mixture_noise(
     space = space_of(weights)
     weights = space.floats(weights, "weights", (4,), "float32")
     sizes = list(shape) if isinstance(shape, (tuple, list)) else [shape]
-    for size in sizes:
-        if not isinstance(size, (int, np.integer)) or not 0 <= size < 2**63:
+    for axis, size in enumerate(sizes):
+        if isinstance(size, np.integer):  # whose product would wrap around
+            size = sizes[axis] = int(size)
+        if not isinstance(size, int) or not 0 <= size < 2**63:
             raise InputError(f"shape must hold whole numbers, none negative, not {shape}")
     mean, std, low = finite_number("mean", mean), finite_number("std", std, 0), finite_number("low", low)
     settings = [mean, std, low, finite_number("high", high, low), finite_number("df", df)]
