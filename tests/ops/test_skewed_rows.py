@@ -65,6 +65,18 @@ def test_a_few_users_get_the_predictions_that_they_get_among_many(backend):
     np.testing.assert_array_equal(host(ops.knn_predict(backend.csr(matrix), users, k=3, items=items)), found[:, items])
 
 
-def test_rows_from_the_host_are_checked_before_they_reach_a_card(backend):
-    with pytest.raises(IndexError, match="a number in rows is out of range"):
-        ops.spmm(MATRIX, backend.tensor(normal(1100, 4)), rows=[0, 40])
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("rows", lambda matrix, table: ops.spmm(matrix, table, rows=[0, 40])),
+        ("rows", lambda matrix, table: ops.pair_dots(table, table[:5], [[1100]], [[0]])),
+        ("cols", lambda matrix, table: ops.pair_dots(table, table[:5], [5], [5])),
+        ("rows", lambda matrix, table: ops.pair_spmm([1.0], table, [3], [3], 3)),
+        ("cols", lambda matrix, table: ops.pair_spmm([1.0], table, [0], [2**32], 3)),
+        ("users", lambda matrix, table: ops.knn_predict(matrix, [40])),
+        ("items", lambda matrix, table: ops.knn_predict(matrix, pairs=([0], [-1]))),
+    ],
+)
+def test_numbers_from_the_host_are_checked_before_they_reach_a_card(backend, name, call):
+    with pytest.raises(IndexError, match=f"a number in {name} is out of range"):
+        call(ops.CSR(MATRIX, backend.device), backend.tensor(normal(1100, 4)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from recproof.errors import InputError, RangeError
 from recproof.ops import _native
-from recproof.ops._space import NUMPY, Array, Space, is_tensor, operator, space_of, tensors_on
+from recproof.ops._space import NUMPY, Array, Shape, Space, is_tensor, operator, space_of, tensors_on
 
 # A SciPy sparse matrix, a torch CSR tensor, a Ratings or a CSR.
 Sparse = Any
@@ -203,13 +203,15 @@ def as_csr(matrix: Sparse, space: Space) -> CSR:
     return object.__new__(CSR)._check(space, indptr, indices, values, shape=shape)
 
 
-def numbers_below(space: Space, numbers: Any, name: str, limit: int) -> Array:
+def numbers_below(
+    space: Space, numbers: Any, name: str, limit: int, shape: Shape = (None,), dtype: str = "int64"
+) -> Array:
     """Row or column numbers. The kernels check them, but cannot raise on a GPU, so this checks what it sends there."""
     if space.tensors and not is_tensor(numbers):
-        numbers = NUMPY.integers(numbers, name)
-        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < limit:
+        numbers = NUMPY.integers(numbers, name, shape, dtype)
+        if numbers.size and not 0 <= numbers.min() <= numbers.max() < limit:
             raise RangeError(f"a number in {name} is out of range")
-    return space.integers(numbers, name)
+    return space.integers(numbers, name, shape, dtype)
 
 
 def pick(space: Space, rows: Any, csr: CSR) -> Array | None:

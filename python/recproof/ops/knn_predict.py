@@ -2,7 +2,7 @@
 
 from recproof.errors import InputError
 from recproof.ops._space import Array, Space, operator, space_of, whole_number
-from recproof.ops.csr import Sparse, as_csr
+from recproof.ops.csr import Sparse, as_csr, numbers_below
 from recproof.ops.similarity import Similarity, as_similarity, checked_criteria, compared_layers, layers_of, rule_of
 
 
@@ -36,9 +36,10 @@ def knn_predict(
     space, similarity = space_of(ratings, users, items, criteria), as_similarity(metric)
     csr, k = as_csr(ratings, space), whole_number("k", k, 1)
     if users is not None:
-        users = space.integers(users, "users")
+        users = numbers_below(space, users, "users", csr.shape[0])
     if items is not None:
-        items = space.integers(items, "items", (None,) if pairs is None or users is None else (users.shape[0],))
+        length = None if pairs is None or users is None else users.shape[0]
+        items = numbers_below(space, items, "items", csr.shape[1], (length,))
     if not per_criterion:
         values = compared_layers(space, ratings, csr, similarity, criteria)
     elif similarity.uses_criteria:

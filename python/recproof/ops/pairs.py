@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from recproof.ops._space import Array, Space, operator, space_of, whole_number
+from recproof.ops.csr import numbers_below
 
 
 def pair_dots(left: Array, right: Array, rows: Array, cols: Array) -> Array:
@@ -12,8 +13,9 @@ def pair_dots(left: Array, right: Array, rows: Array, cols: Array) -> Array:
     Differentiable any number of times.
     """
     space = space_of(left, right, rows, cols)
-    tables = space.factors(left, right, ("left", "right"))
-    return space.differentiate(_pair_dots, tables, *_checked_pairs(space, rows, cols))
+    left, right = space.factors(left, right, ("left", "right"))
+    pairs = _checked_pairs(space, rows, cols, left.shape[0], right.shape[0])
+    return space.differentiate(_pair_dots, (left, right), *pairs)
 
 
 def pair_spmm(values: Array, dense: Array, rows: Array, cols: Array, count: int) -> Array:
@@ -22,16 +24,16 @@ def pair_spmm(values: Array, dense: Array, rows: Array, cols: Array, count: int)
     Unlike ``index_add``, it gives the same bits in every run, on a GPU too. Differentiable any number of times.
     """
     space = space_of(values, dense, rows, cols)
-    dense = space.floats(dense, "dense", (None, None))
-    rows, cols = _checked_pairs(space, rows, cols)
+    dense, count = space.floats(dense, "dense", (None, None)), whole_number("count", count)
+    rows, cols = _checked_pairs(space, rows, cols, count, dense.shape[0])
     values = space.floats(values, "values", rows.shape, space.dtype_name(dense))
-    return space.differentiate(_pair_spmm, (values, dense), rows, cols, whole_number("count", count))
+    return space.differentiate(_pair_spmm, (values, dense), rows, cols, count)
 
 
-def _checked_pairs(space: Space, rows: Any, cols: Any) -> tuple[Array, Array]:
-    """Both as int32 of one shape. The kernels check their range."""
-    rows = space.integers(rows, "rows", None, "int32")
-    return rows, space.integers(cols, "cols", rows.shape, "int32")
+def _checked_pairs(space: Space, rows: Any, cols: Any, row_limit: int, col_limit: int) -> tuple[Array, Array]:
+    """Both as int32 of one shape."""
+    rows = numbers_below(space, rows, "rows", row_limit, None, "int32")
+    return rows, numbers_below(space, cols, "cols", col_limit, rows.shape, "int32")
 
 
 @operator("(Tensor left, Tensor right, Tensor rows, Tensor cols) -> Tensor")
