@@ -87,7 +87,8 @@ class Replayer:
             if self._calls[key] <= WARM_UP:
                 return RECORDERS[self.device].warm_up(lambda: step(*arguments))
             own = [a.clone() if isinstance(a, Tensor) else a for a in arguments]
-            self._graphs[key] = own, *RECORDERS[self.device].capture(lambda: step(*own))
+            graph, output = RECORDERS[self.device].capture(lambda: step(*own))
+            self._graphs[key] = own, graph, output
         own, graph, output = self._graphs[key]
         for kept, given in zip(own, arguments, strict=True):
             if isinstance(given, Tensor):
