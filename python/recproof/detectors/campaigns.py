@@ -48,8 +48,7 @@ def find_campaigns(ratings: Ratings, unusual: list[NDArray[np.bool_]], threshold
     for _ in range(_ROUNDS):
         if not search.exact("lockstep", lockstep):
             break
-    for accounts in unusual:
-        search.exact("unusual raters", partial(unusual_raters, unusual=accounts))
+    search.exact("unusual raters", partial(_widest, unusual, threshold))
     # Some of a campaign may look usual, and be left behind on the item that gave the others away.
     exposed = [sign for sign in search.signs if len(sign.group.items) == 1 and sign.group.surprise >= threshold]
     rest = search.run("excess", lambda marks: excess(marks, [s.group.items[0] for s in exposed if s.top == marks.top]))
@@ -85,6 +84,16 @@ class _Search:
         for top in True, False:
             one, two = (np.count_nonzero(extremes(values, top, wide)) for wide in (False, True))
             self.marks += [Marks(ratings, top, wide, raters) for wide, new in ((False, one), (True, two - one)) if new]
+
+
+def _widest(unusual: list[NDArray[np.bool_]], threshold: float, marks: Marks) -> list[Group]:
+    """For each item, the largest group of unusual raters beyond `threshold`, or else the most surprising.
+
+    Setting aside only the most unusual of a campaign would leave too few to convict the rest.
+    """
+    groups = [group for accounts in unusual for group in unusual_raters(marks, accounts)]
+    groups.sort(key=lambda group: (min(group.surprise, threshold), len(group.users), group.surprise))
+    return list({group.items[0]: group for group in groups}.values())
 
 
 def _bursts(search: _Search) -> Iterator[Sign]:
