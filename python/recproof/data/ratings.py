@@ -102,7 +102,7 @@ class Ratings:
     def item_sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """For each item, the sum of a value per stored rating. It is `np.bincount`'s result in a third of its time."""
         parts = values.astype(np.float64, copy=False), self.matrix.indices, self.matrix.indptr
-        return np.ones(self.shape[0]) @ csr_array(parts, shape=self.shape)
+        return np.asarray(np.ones(self.shape[0]) @ csr_array(parts, shape=self.shape))
 
     def user_index(self, ids: ArrayLike) -> NDArray[np.int64]:
         """The rows of these user ids. An unknown id raises."""
