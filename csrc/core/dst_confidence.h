@@ -26,7 +26,10 @@ struct FixedPoint {
     const int bits = (61 - ilogb(static_cast<double>(greater<int64_t>(rows, 2)))) / 2;
     scale = values.high > values.low ? scalbn(1.0, bits - 1 - ilogb(values.high - values.low)) : 0;
   }
-  RP_HD int32_t operator()(float value) const { return static_cast<int32_t>((value - low) * scale + 0.5); }
+  // Values that nobody checked may be NaN, which becomes 0 and cannot overflow the sums.
+  RP_HD int32_t operator()(float value) const {
+    return static_cast<int32_t>(greater(0.0, (value - low) * scale + 0.5));
+  }
 };
 
 struct Moments {

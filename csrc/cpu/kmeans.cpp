@@ -194,7 +194,8 @@ class Run : Clustering<T> {
     for (const int32_t move : moves) {
       const T sign = move < 0 ? -1 : 1;
       for (auto [p, end] = matrix.row(move < 0 ? ~move : move); p < end; ++p) {
-        sum[matrix.indices[p]] += fixed.of(sign * values[p]);
+        // Unsigned, so that the sum may wrap where the rows' norms have overflowed.
+        sum[matrix.indices[p]] += static_cast<uint64_t>(fixed.of(sign * values[p]));
       }
     }
     T* center = centers + c * cols;

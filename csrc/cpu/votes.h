@@ -146,17 +146,18 @@ class PanelVotes {
     std::fill_n(lines[count].pairs, kPairs, Ranks{} + kLast);
     RankLine limits{};
     for (int16_t bit = std::bit_floor<uint32_t>(most_ranks_); bit; bit /= 2) {
-      Ranks below[2][kPairs] = {};
+      // Unsigned, because a lane without ranks counts every rater and may wrap. Its limit does not matter.
+      Vec<uint16_t> below[2][kPairs] = {};
       for (int64_t r = 0; r < count; r += 2) {
         RP_UNROLL
         for (int n = 0; n < 2 * kPairs; ++n) {
-          Ranks& sum = below[n / kPairs][n % kPairs];
-          sum -= (lines[r + n / kPairs].pairs[n % kPairs] - (limits.pairs[n % kPairs] | bit)) >> 15;
+          auto& sum = below[n / kPairs][n % kPairs];
+          sum -= Vec<uint16_t>((lines[r + n / kPairs].pairs[n % kPairs] - (limits.pairs[n % kPairs] | bit)) >> 15);
         }
       }
       const int16_t most = std::min<int64_t>(k_, kLast);
       RP_UNROLL
-      for (int p = 0; p < kPairs; ++p) limits.pairs[p] |= (below[0][p] + below[1][p] <= most) & bit;
+      for (int p = 0; p < kPairs; ++p) limits.pairs[p] |= (Ranks(below[0][p] + below[1][p]) <= most) & bit;
     }
     return limits;
   }
