@@ -18,6 +18,12 @@ RP_HD void fetch_to_write(const float* line) {
 #endif
 }
 
+// GCC would otherwise compute the address of each vector of a row on its own, and park them all in vector registers.
+RP_HD float* opaque(float* row) {
+  asm volatile("" : "+r"(row));
+  return row;
+}
+
 // N is the number of vectors in a row of factors, or 0 when they are too many to unroll.
 template <int N>
 struct Steps {
@@ -25,15 +31,16 @@ struct Steps {
   float rate, penalty;
 
   RP_HD int64_t width() const { return N ? N * L : model.width; }
-  RP_HD float* user(const Rating& rating) const { return model.user_factors + rating.user * width(); }
-  RP_HD float* item(const Rating& rating) const { return model.item_factors + rating.item * width(); }
+  RP_HD float* user(const Rating& rating) const { return opaque(model.user_factors + rating.user * width()); }
+  RP_HD float* item(const Rating& rating) const { return opaque(model.item_factors + rating.item * width()); }
 
   RP_HD void fetch(const Rating& rating) const {
+    const float *p = user(rating), *q = item(rating);
     const int64_t count = width();
     RP_UNROLL
     for (int64_t f = 0; f < count; f += kFactorPadding) {
-      fetch_to_write(user(rating) + f);
-      fetch_to_write(item(rating) + f);
+      fetch_to_write(p + f);
+      fetch_to_write(q + f);
     }
   }
 
