@@ -23,8 +23,7 @@ class Parts(NamedTuple):
         return ranking_accuracy(self.ranker.top(model, 10), self.test)
 
 
-def protocol(path: str, seed: int) -> Parts:
-    ratings = load(path)
+def protocol(ratings: Ratings, seed: int) -> Parts:
     ratings = ratings.keep(ratings.matrix.data >= 3)
     while min(ratings.user_counts.min(), ratings.item_counts.min()) < 10:
         ratings = ratings.select_users(ratings.user_counts >= 10).select_items(ratings.item_counts >= 10)
@@ -41,7 +40,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    parts = protocol(options.ratings, options.seed)
+    parts = protocol(load(options.ratings), options.seed)
     MODELS.tiny("bpr").prepared(0, options.device).fit(parts.test)  # Loads what torch's optimizers import.
     print("| Model | Recall@10 | NDCG@10 | Best epoch | CPU seconds | Seconds |\n|---|---|---|---|---|---|")
     for name in options.models:

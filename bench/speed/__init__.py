@@ -1,0 +1,1 @@
+"""Times every primitive, method and command beside a peer or a baseline. docs/benchmarks.md has the method."""
