@@ -7,12 +7,14 @@ import scipy.sparse as sp
 
 from recproof import ops
 from recproof.data import Ratings
+from recproof.metrics.one_order import best_unseen, common_scores, count_unseen
 from recproof.metrics.targets import Standing
 from recproof.ops._space import tensors_on
 from recproof.ops.count_ranks import count_ranks, count_ranks_scores
 from recproof.protocols import SCORE_BATCH_CELLS, Model, to_numpy
 
 GPU_BATCHES = 16  # A card needs this many times the scores at once to be busy.
+MANY_ITEMS = 500  # With fewer, scoring every user is as quick as using that all have the same scores.
 
 
 class Ranker:
@@ -25,8 +27,8 @@ class Ranker:
 
     def __init__(self, seen: Ratings, seed: int = 0) -> None:
         self.order = np.random.default_rng(seed).permutation(seen.shape[1])
-        self.by_item = seen.matrix.tocsc()
-        self.seen = sp.csr_array(self.by_item[:, self.order])
+        self.by_item = seen.matrix.tocsc()[:, self.order]
+        self.seen = sp.csr_array(self.by_item)
         self._excluded: dict[tuple[str, int, int], ops.CSR] = {}
 
     def top(self, model: Model, k: int, rows: np.ndarray | None = None) -> np.ndarray:
@@ -48,7 +50,12 @@ class Ranker:
         if (factors := model.factors()) is not None:
             inputs = _take(factors[0], rows, 0, device), _take(factors[1], self.order, 0, device)
             seen = self._exclude(device, 0, users)
-            above[:], tied[:], top[:] = map(to_numpy, count_ranks(*inputs, columns, k, exclude=seen))
+            if device == "cpu" and self.seen.shape[1] > MANY_ITEMS and (common := common_scores(*inputs)) is not None:
+                top = best_unseen(common, k, self.seen, self.by_item)
+                if len(targets):
+                    above[:], tied[:] = count_unseen(common, columns, seen)
+            else:
+                above[:], tied[:], top[:] = map(to_numpy, count_ranks(*inputs, columns, k, exclude=seen))
         else:
             cells = SCORE_BATCH_CELLS * (GPU_BATCHES if device == "cuda" and model.uses_gpu else 1)
             step = max(1, cells // self.seen.shape[1])
@@ -58,7 +65,7 @@ class Ranker:
                 top[batch] = to_numpy(ops.top_k_scores(scores, k, exclude=seen)[0])
                 if len(targets):
                     above[batch], tied[batch] = map(to_numpy, count_ranks_scores(scores, columns, exclude=seen))
-        eligible, raters = np.ones(above.shape, bool), self.by_item[:, targets].tocoo()
+        eligible, raters = np.ones(above.shape, bool), self.by_item[:, columns].tocoo()
         eligible[raters.row, raters.col] = False
         others = self.seen.shape[1] - 1 - np.diff(self.seen.indptr)[:, None]
         standing = Standing(np.where(above < 0, np.maximum(others, 0), above), tied, above >= 0, eligible)
