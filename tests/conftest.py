@@ -14,6 +14,12 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture(autouse=True)
+def _terminal_width(monkeypatch):
+    """The commands wrap their sentences to it."""
+    monkeypatch.setenv("COLUMNS", "120")
+
+
 def pytest_terminal_summary(terminalreporter):
     """One line for each reason to skip, where pytest would print one for each test."""
     reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))

@@ -1,5 +1,6 @@
 """A real Dask scheduler on the loopback interface, with two worker processes."""
 
+import contextlib
 import logging
 import os
 import signal
@@ -22,9 +23,10 @@ from recproof.experiments import cluster as cluster_module
 from recproof.experiments.cells import Cell
 from recproof.experiments.grid import Grid
 from recproof.experiments.options import RunOptions
+from recproof.models.svd import SVD
 
 RATINGS = demo(120, 80)
-GRID = {"models": ["svd", "popularity"], "attacks": ["average", "copy", "love-hate"], "seeds": 4, "device": "cpu"}
+GRID = {"attacks": ["average", "copy", "love-hate"], "seeds": 4, "device": "cpu"}
 
 
 @pytest.fixture(scope="module")
@@ -47,18 +49,23 @@ def on(cluster, cells, **options):
 
 
 def test_a_run_that_loses_a_worker_equals_the_serial_one(cluster, client, tmp_path):
-    pids, killed = client.run(os.getpid), []
+    pids, victim, fits = set(client.run(os.getpid).values()), tmp_path / "victim", []
+    clean = RATINGS.shape
 
-    def kill_a_busy_worker(stage, done, total):
-        busy = [worker for worker, tasks in client.processing().items() if tasks]
-        if stage == "attacked fits" and done and busy and not killed:
-            killed.append(pids[busy[0]])
-            os.kill(killed[0], signal.SIGKILL)
+    class Fatal(SVD):
+        def _fit(self, ratings):
+            """The first worker to reach the second attacked fit of a group is killed in it."""
+            fits.extend([ratings.shape] * (ratings.shape != clean))
+            if len(fits) == 2 and os.getpid() in pids:
+                with contextlib.suppress(FileExistsError):
+                    victim.symlink_to(str(os.getpid()))
+                    os.kill(os.getpid(), signal.SIGKILL)
+            super()._fit(ratings)
 
-    spread = rp.audit(RATINGS, **GRID, scheduler=cluster.scheduler_address, out=tmp_path, progress=kill_a_busy_worker)
-    assert killed
-    assert killed[0] not in client.run(os.getpid).values()
-    serial = rp.audit(RATINGS, **GRID)
+    models = {"svd": Fatal(), "popularity": "popularity"}
+    spread = rp.audit(RATINGS, models, **GRID, scheduler=cluster.scheduler_address, out=tmp_path)
+    assert int(victim.readlink().name) in pids - set(client.run(os.getpid).values())
+    serial = rp.audit(RATINGS, list(models), **GRID)
     pd.testing.assert_frame_equal(spread.table, serial.table, check_exact=True)
     pd.testing.assert_frame_equal(rp.load_result(tmp_path).tables["targets"], serial.tables["targets"])
 
