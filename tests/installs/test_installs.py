@@ -96,7 +96,7 @@ def test_the_sdist_builds_without_nvcc_and_says_so(dist, tmp_path):
 
 
 def test_a_git_url_installs_with_the_cluster_extra(tmp_path):
-    programs, _ = install(tmp_path, f"recproof[cluster] @ git+{ROOT.as_uri()}")
+    programs, _ = install(tmp_path, f"recproof[cluster] @ git+file://localhost{ROOT}")
     assert "CUDA is not available" in check_main_job(programs, tmp_path)
     assert "dask" in call(programs / "dask", "--version", cwd=tmp_path)
 
