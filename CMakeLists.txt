@@ -48,6 +48,10 @@ function(add_backend name entry)
   install(TARGETS ${name} DESTINATION recproof/ops)
 endfunction()
 
+Python_add_library(_reader MODULE WITH_SOABI csrc/reader/module.cpp)
+target_link_libraries(_reader PRIVATE pybind11::module)
+install(TARGETS _reader DESTINATION recproof/ops)
+
 set(levels baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND levels v3 v4)

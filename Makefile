@@ -35,7 +35,7 @@ test-full: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=auto -m ''
 
 # A selection for pytest. Compilation, memory use and other processes tell the sanitizers nothing more.
-TESTS ?= tests/ops $(addprefix --ignore=tests/ops/test_,torch.py memory.py native.py interrupts.py concurrency.py)
+TESTS ?= tests/data/test_streaming.py tests/ops $(addprefix --ignore=tests/ops/test_,torch.py memory.py native.py interrupts.py concurrency.py)
 # Python is not built with the sanitizer, which must then be loaded first, and needs libstdc++ to follow exceptions.
 SANITIZED = LD_PRELOAD="$(foreach library,libasan.so libstdc++.so,$(shell $(CXX) -print-file-name=$(library)))" \
 	ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1:redzone=64:malloc_context_size=4 \

@@ -7,6 +7,7 @@
 #include "core/narrow.h"
 #include "core/nmf.h"
 #include "core/overlaps.h"
+#include "core/sort_cells.h"
 #include "core/svd.h"
 #include "cpu/parallel.h"
 
@@ -36,6 +37,7 @@ void bind_cpu(py::module_& module) {
   bind(module, "fit_cofactors", fit_cofactors);
   bind(module, "densest_block", densest_block);
   bind(module, "find_overlaps", find_overlaps);
+  bind(module, "sort_cells", sort_cells);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
   module.def("runnable_levels", runnable_levels);

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recproof.data import Scale, load, read_columns, readers, sql, table
+from recproof.data import Scale, load, read_columns
 from tests.data.files import EXPECTED, HEADER, ROWS, archive, cells, text, workbook
 
 
@@ -92,9 +92,7 @@ def test_reviews_with_separators_and_line_breaks_in_quotes(read):
     assert cells(read(text(header=(*HEADER, "review"), rows=rows))) == EXPECTED
 
 
-@pytest.mark.parametrize("few_rows", [0, 10_000])
-def test_what_lies_beyond_the_sample_is_still_read(read, monkeypatch, few_rows):
-    monkeypatch.setattr(table, "_FEW_ROWS", few_rows)
+def test_what_lies_beyond_the_sample_is_still_read(read):
     head = "user,item,rating,plot\n" + "".join(f"{n},i,{n % 5 + 1},\n" for n in range(2000))
     ratings = read(head + '"a long id, quoted",007,"2,5",1\n0,7,3,5\n')
     assert cells(ratings)["a long id, quoted", "007"] == 2.5
@@ -142,15 +140,6 @@ def test_the_sheet_or_member_with_the_ratings_is_found(read):
     assert read(archive(movies="1,A film", ratings=text())).notes[-1] == "member ratings.csv of 2"
 
 
-def test_long_ids_that_share_a_hash_stay_apart(read, monkeypatch):
-    def connect(scratch):
-        return sql.connect(scratch).execute("create macro hash(id) as strlen(id)::ubigint")
-
-    monkeypatch.setattr(readers, "connect", connect)
-    monkeypatch.setattr(table, "_FEW_ROWS", 0)
-    assert cells(read("first user,x,1\nother user,x,2\n")) == {("first user", "x"): 1, ("other user", "x"): 2}
-
-
 def test_a_pipe_and_standard_input(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[gzip.compress(text().encode())], daemon=True).start()
@@ -167,8 +156,6 @@ def test_a_pipe_and_standard_input(tmp_path):
         os.close(output)
 
 
-@pytest.mark.parametrize("few_rows", [0, 1000])
-def test_long_ids_beside_line_breaks_and_gaps(read, monkeypatch, few_rows):
-    monkeypatch.setattr(table, "_FEW_ROWS", few_rows)
+def test_long_ids_beside_line_breaks_and_gaps(read):
     content = 'user,item,rating,review\na long user id,b,1,"two\nlines"\n,,,\nc, another long id ,2,\n'
     assert cells(read(content)) == {("a long user id", "b"): 1, ("c", "another long id"): 2}

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from recproof.cli import run
-from recproof.data import arranging, limits, load
+from recproof.data import limits, load, loading
 from recproof.errors import InputError
 from tests.data.files import text
 
@@ -21,6 +21,6 @@ def test_a_file_is_refused_by_its_size_before_it_is_read(tmp_path, monkeypatch, 
 
 
 def test_running_out_of_memory_is_one_line(read, monkeypatch):
-    monkeypatch.setattr(arranging, "gather", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(loading, "gather", lambda *_: np.empty(2**60, np.uint8))
     with pytest.raises(InputError, match=r"ratings\.csv: it does not fit in memory"):
         read(text())

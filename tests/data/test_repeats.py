@@ -6,13 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from recproof.data import arranging
 from tests.data.files import HEADER, cells, text
 
 
-@pytest.mark.parametrize("key_bits", [63, 0], ids=["one sort", "two sorts"])
-def test_agrees_with_a_dictionary_on_random_files(read, monkeypatch, key_bits):
-    monkeypatch.setattr(arranging, "KEY_BITS", key_bits)
+def test_agrees_with_a_dictionary_on_random_files(read):
     rng = np.random.default_rng(0)
     for _ in range(8):
         ids = ["".join(rng.choice(list("01aé-."), rng.integers(1, 12))) for _ in range(9)]

@@ -11,6 +11,7 @@ from recproof.ops.count_ranks import count_ranks, count_ranks_scores
 from recproof.ops.densest_block import densest_block
 from recproof.ops.nmf import fit_nmf
 from recproof.ops.overlaps import overlap_totals, overlaps
+from recproof.ops.sort_cells import sort_cells
 from recproof.ops.svd import fit_svd
 from tests.ops.samples import host, normal, sparse
 
@@ -110,6 +111,7 @@ NUMPY_CALLS = {
         x.matrix, weights=x.entry_weights, factors=x.k, epochs=x.steps, rate=x.share, seed=x.seed
     ),
     "overlaps": lambda x: (overlaps(x.matrix, x.steps, x.user_weights).toarray(), overlap_totals(x.matrix)),
+    "sort_cells": lambda x: sort_cells(x.pair_rows, x.pair_columns, x.shape),
     "take": lambda x: x.csr.take(x.rows).dense(),
 }
 EVERY_CALL = CALLS | NUMPY_CALLS

@@ -196,7 +196,7 @@ def test_nan_and_overflow_never_become_positions(backend, name):
             changes[key] = csr.with_values(spoiled(host(csr.values)))
         with suppress(InputError):
             for output in run(name, inputs, **changes):
-                if output.dtype.kind == "i" and name != "overlaps":
+                if output.dtype.kind == "i" and name not in ("overlaps", "sort_cells"):
                     assert output.min() >= -1
                     assert output.max() < 20
 

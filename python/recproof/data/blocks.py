@@ -13,9 +13,9 @@ def blocks(count: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def gather(values: NDArray[Any], positions: NDArray[np.integer]) -> NDArray[Any]:
-    """`values[positions]`, for positions that are known to be in range."""
-    out = np.empty(len(positions), values.dtype)
+def gather(values: NDArray[Any], positions: NDArray[np.integer], out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """`values[positions]`, for positions that are known to be in range. `out` may be the positions."""
+    out = np.empty(len(positions), values.dtype) if out is None else out
     for block in blocks(len(out)):
         values.take(positions[block], out=out[block], mode="clip")
     return out
@@ -41,6 +41,16 @@ def count_codes(codes: NDArray[np.integer], distinct: int) -> NDArray[np.int64]:
     for block in blocks(len(codes), max(BLOCK, 4 * distinct)):
         counts += np.bincount(codes[block], minlength=distinct)
     return counts
+
+
+def count_values(values: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """`np.unique` with counts. Ratings have few distinct values, so each block shrinks to next to nothing."""
+    if len(values) <= BLOCK or len(np.unique(values[:: len(values) // BLOCK])) > BLOCK // 8:
+        return np.unique(values, return_counts=True)
+    parts = [np.unique(values[block], return_counts=True) for block in blocks(len(values))]
+    levels, counts = map(np.concatenate, zip(*parts, strict=True))
+    levels, places = np.unique(levels, return_inverse=True)
+    return levels, np.bincount(places, counts).astype(np.int64)
 
 
 def in_double(function: Callable[[NDArray[np.float64]], ArrayLike], values: ArrayLike) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recproof.data.blocks import count_values
 from recproof.data.ids import Ids
 from recproof.data.layout import MISSING, is_date, is_number
 from recproof.data.names import NOT_A_RATING, OTHER_DATE, ROW_NUMBER, plain, words
@@ -83,7 +84,7 @@ def is_criterion(values: NDArray[np.float32], scale: Scale) -> bool:
 
     A stray value or some text in it is a fault to report, and no reason to drop the column.
     """
-    levels, counts = np.unique(values, return_counts=True)
+    levels, counts = count_values(values)
     finite = np.isfinite(levels)
     if counts[np.isinf(levels)].sum() >= counts[finite].sum():
         return False

@@ -78,9 +78,9 @@ class TextTable(Table):
             f"compression = 'none'{options})"
         )
 
-    def _read(self, ids: Any, values: list[str], long: list[int]) -> Any:
+    def _read(self, ids: Any, values: list[str]) -> Any:
         spare = f"c{len(self.columns) - 1} || " * self.open_ended + f"c{len(self.columns)}"
-        coded, (*arrays, spilled) = super()._read(ids, [*values, f"coalesce(trim({spare}) != '', false)"], long)
+        coded, (*arrays, spilled) = super()._read(ids, [*values, f"coalesce(trim({spare}) != '', false)::utinyint"])
         if spilled.any():
             raise self.error(TOO_MANY_CELLS, int(spilled.argmax()))
         return coded, arrays

@@ -32,14 +32,15 @@ class FrameTable(Table):
         named = list(frame.columns) != list(range(len(frame.columns)))
         super().__init__(name, db, typed.rows, list(map(str, frame.columns)), named, typed.sample, len(frame))
 
-    def _read(self, ids: Sequence[int], values: list[str], long: list[int]) -> Any:
+    def _read(self, ids: Sequence[int], values: list[str]) -> Any:
         """The ids are in Python already, so only the distinct ones need to become text."""
         coded = []
         for column in ids:
             codes, distinct = self.frame.iloc[:, column].factorize()
-            codes += 1  # A missing cell has -1.
+            codes = np.add(codes, 1, dtype=np.int32)  # A missing cell has -1.
             coded.append((np.array(["", *map(_id_text, distinct.tolist())], object), codes))
-        return coded, super()._read([], values, [])[1] if values else []
+        names = ", ".join(f"{sql} as v{n}" for n, sql in enumerate(values))
+        return coded, list(self.rows.project(names).fetchnumpy().values()) if values else []
 
 
 def workbook_table(name: str, db: "DuckDBPyConnection", path: Path, roles: Sequence[str]) -> Table:

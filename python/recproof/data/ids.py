@@ -1,8 +1,8 @@
-"""Columns of ids: how they leave DuckDB without a Python string per row, and the signs that they are damaged."""
+"""Columns of ids: their order, and the signs that they are damaged."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +10,10 @@ from numpy.typing import NDArray
 from recproof.data.blocks import count_codes, gather
 from recproof.errors import InputError
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
-
 Fail = Callable[[str, int | None], InputError]  # from a cause and the index of its row, if it has one
-Coded = tuple[NDArray[Any], NDArray[Any]]  # a column's texts, each once, and each row's position among them
+Coded = tuple[NDArray[Any], NDArray[np.int32]]  # a column's texts, each once, and each row's position among them
 
 MAX_ID_LENGTH = 500  # ids are stored at the width of the longest
-TOO_LONG = 2**64 - 1  # no UTF-8 text packs to this
-_STIR = 0x9E3779B97F4A7C15  # odd, so that multiplying by it can be undone
 _DAMAGE = {
     r"\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)": "a long number that a spreadsheet rounded",
     r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!)": "a spreadsheet's error",
@@ -49,38 +44,8 @@ def as_text(column: str, kind: str) -> str:
     return f"regexp_replace(nullif({text}, 'nan'), '\\.0$', '')" if kind in _EXACT_BELOW else text
 
 
-def packed(text: str) -> str:
-    """SQL for an id of up to eight bytes as an integer, and for a longer one as `TOO_LONG`."""
-    short = f"when strlen({text}) > 0 then encode({text})::bit::ubigint"
-    return f"(case when strlen({text}) > 8 then {TOO_LONG}::ubigint {short} else 0::ubigint end)"
-
-
-def unpack(words: NDArray[np.uint64]) -> Coded:
-    """From what `packed` gave for each row, which is overwritten."""
-    import pandas as pd
-
-    words *= np.uint64(_STIR)  # Digits as they are crowd into a few slots of pandas' hash table.
-    codes, distinct = pd.factorize(words, size_hint=min(len(words) // 4, 1 << 18))
-    distinct = distinct * np.uint64(pow(_STIR, -1, 2**64))
-    lengths = (256 ** np.arange(8, dtype=np.uint64)).searchsorted(distinct, "right").astype(np.uint64)
-    letters = (distinct << 8 * (8 - lengths)).astype(">u8").view(np.uint8)
-    if letters.max(initial=0) > 127:
-        return np.strings.decode(letters.view("S8"), "utf-8"), codes
-    return letters.astype(np.uint32).view("U8"), codes
-
-
-def unhash(column: "DuckDBPyRelation", hashes: NDArray[np.uint64]) -> Coded:
-    """From a relation with the one column `id`, and the hash of each of its rows."""
-    import pandas as pd
-
-    texts, keys = column.distinct().project("id, hash(id)").fetchnumpy().values()
-    if (index := pd.Index(keys)).is_unique:
-        return texts, index.get_indexer(pd.Index(hashes, copy=False))
-    return pd.factorize(column.fetchnumpy()["id"])[::-1]  # Two ids share a hash.
-
-
-def sort_ids(texts: NDArray[np.str_], codes: NDArray[Any]) -> Ids:
-    """From texts in any order, and each row's position among them."""
+def sort_ids(texts: NDArray[np.str_], codes: NDArray[np.int32]) -> Ids:
+    """From texts in any order, and each row's position among them, which is overwritten."""
     width = np.strings.str_len(texts).max(initial=1)
     keys = texts = np.concatenate([[""], texts], dtype=f"U{width}", casting="unsafe")
     letters = texts.view(np.uint32).reshape(-1, width)
@@ -91,7 +56,7 @@ def sort_ids(texts: NDArray[np.str_], codes: NDArray[Any]) -> Ids:
     distinct, order = np.unique(keys, return_inverse=True)
     names = np.empty(len(distinct), texts.dtype)
     names[order] = texts
-    return Ids(names[1:], gather((order[1:] - 1).astype(np.int32), codes))
+    return Ids(names[1:], gather((order[1:] - 1).astype(np.int32), codes, codes))
 
 
 def runaway(texts: NDArray[Any]) -> int | None:

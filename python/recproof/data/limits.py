@@ -4,18 +4,13 @@ from recproof.errors import InputError
 from recproof.memory import free_memory
 
 MAX_COUNT = 2**31 - 1  # of users, of items and of ratings: indices have 32 bits
-# Measured peaks of `load`, in bytes.
-_PER_ROW, _PER_NUMBER, _PER_LONG_ID, _PER_NUMBERED_ID = 44, 8, 24, 100
+# Measured peaks of `load`, in bytes, where rows are both skipped and merged.
+_PER_ROW, _PER_NUMBER, _PER_NUMBERED_ID = 44, 8, 100
 
 
-def check_rows(name: str, rows: int, numbers: int, long_ids: int) -> None:
-    """Refuse a table of about so many rows, each with two ids, of which some are long, and so many numbers."""
-    _check(
-        name,
-        f"about {round(rows, 2 - len(str(rows))):,} rows",
-        rows,
-        rows * (_PER_ROW + _PER_NUMBER * numbers + _PER_LONG_ID * long_ids),
-    )
+def check_rows(name: str, rows: int, numbers: int) -> None:
+    """Refuse a table of about so many rows, each with two ids and so many numbers."""
+    _check(name, f"about {round(rows, 2 - len(str(rows))):,} rows", rows, rows * (_PER_ROW + _PER_NUMBER * numbers))
 
 
 def check_matrix(users: int, items: int, ratings: int) -> None:

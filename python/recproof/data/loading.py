@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from recproof.data.arranging import Duplicates, arrange
-from recproof.data.blocks import gather
+from recproof.data.blocks import count_values, gather
 from recproof.data.columns import Columns, choose_columns, is_criterion, refuse_counter, refuse_leading, refuse_wide
 from recproof.data.downloads import DATASETS, download
 from recproof.data.ids import Fail, Ids
@@ -194,7 +194,7 @@ def _check_criteria(table: Table, criteria: dict[int, NDArray[np.float32]], boun
 
 def _scale(values: NDArray[np.float32], bounds: tuple[float, float] | None, fail: Fail, what: str = "rating") -> Scale:
     """The scale of `values`, none of which may lie outside `bounds` or, without those, far from the rest."""
-    levels, counts = np.unique(values, return_counts=True)
+    levels, counts = count_values(values)
     levels, counts = levels[~np.isnan(levels)], counts[~np.isnan(levels)]
     if bounds is None:
         stray, cause = (

@@ -53,7 +53,7 @@ def open_table(source: "str | PathLike[str] | pd.DataFrame", roles: Sequence[str
                 yield _file(name, db, path, roles, Path(scratch))
     except UnicodeError as error:
         raise InputError(f"{name}: {NOT_TEXT}") from error
-    except (MemoryError, duckdb.OutOfMemoryException) as error:
+    except MemoryError as error:
         raise InputError(f"{name}: {NO_MEMORY}") from error
     except duckdb.Error as error:
         raise InputError(name + _explain(str(error))) from error
@@ -146,6 +146,7 @@ def _explain(message: str) -> str:
         "Expected Number of Columns": TOO_MANY_CELLS,
         "Maximum line size": "it is longer than 2 MB (is a quote left open?)",
         "bad_alloc": NO_MEMORY,
+        "Out of Memory": NO_MEMORY,
     }
     cause = next((cause for sign, cause in causes.items() if sign in message), message.splitlines()[0])
     return f"{f', row {line[1]}' if line else ''}: {cause}"

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.data import cells
-from recproof.data.ids import TOO_LONG, Coded, Ids, as_text, merged, packed, runaway, sort_ids, unhash, unpack
+from recproof.data.ids import Coded, Ids, as_text, merged, runaway, sort_ids
 from recproof.data.layout import SAMPLE_ROWS, cell_text, is_number
 from recproof.data.limits import check_rows
 from recproof.data.names import matches, plain
+from recproof.data.sql import stream
 from recproof.errors import InputError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-_FEW_ROWS = 200_000  # Up to here a Python string per row is the quicker way.
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
@@ -93,9 +93,8 @@ class Table:
             values += cells.time_readings(f"c{time}", self._kind(time), self.sample[time])
             if not all(map(is_number, self.sample[time][:10])):  # A date without a zone means the same everywhere.
                 self.db.execute("set timezone = 'UTC'")
-        long = [c for c in ids if any(len(cell.encode()) > 8 for cell in self.sample[c])]
-        check_rows(self.name, self.size, len(values), len(long))
-        coded, arrays = self._read(ids, values, long)
+        check_rows(self.name, self.size, len(values))
+        coded, arrays = self._read(ids, values)
         found = [self._ids(column, *coded.pop(0)) for column in ids]
         self._refuse_other_rows(ids, found)
         return found, arrays[: len(numbers)], None if time is None else cells.settle(arrays[len(numbers) :])
@@ -103,36 +102,11 @@ class Table:
     def _kind(self, column: int) -> str:
         return str(self.rows.types[column])
 
-    def _read(self, ids: Sequence[int], values: list[str], long: list[int]) -> tuple[list[Coded], list[NDArray[Any]]]:
-        """Ids travel as integers where they can, since a Python string per row costs more than parsing it."""
-        import pandas as pd
-
-        texts = [as_text(f"c{c}", self._kind(c)) for c in ids]
-        select = [f"coalesce({text}, '')" if c in long else packed(text) for c, text in zip(ids, texts, strict=True)]
-        select = [f"{sql} as v{n}" for n, sql in enumerate(select + values)]
-        hashed = [n for n, column in enumerate(ids) if column in long and self.size > _FEW_ROWS]
-
-        def fetch(rows: "DuckDBPyRelation") -> list[NDArray[Any]]:
-            rows = rows.project(", ".join(select))
-            if hashed:
-                self.db.execute("drop table if exists fetched")
-                rows.create("fetched")
-                hashes = ", ".join(f"hash(v{n}) as v{n}" for n in hashed)
-                rows = self.db.sql(f"select * replace ({hashes}) from fetched")
-            return list(rows.fetchnumpy().values())
-
-        arrays, coded = self._execute(fetch), []
-        if missed := [c for n, c in enumerate(ids) if c not in long and arrays[n].max(initial=0) == TOO_LONG]:
-            arrays.clear()
-            return self._read(ids, values, long + missed)
-        for n, column in enumerate(ids):
-            if n in hashed:
-                coded.append(unhash(self.db.table("fetched").project(f"v{n} as id"), arrays.pop(0)))
-            else:
-                coded.append(pd.factorize(arrays.pop(0))[::-1] if column in long else unpack(arrays.pop(0)))
-        if hashed:
-            self.db.execute("drop table fetched")
-        return coded, arrays
+    def _read(self, ids: Sequence[int], values: list[str]) -> tuple[list[Coded], list[NDArray[Any]]]:
+        select = [f"coalesce({as_text(f'c{c}', self._kind(c))}, '')" for c in ids] + values
+        names = ", ".join(f"{sql} as v{n}" for n, sql in enumerate(select))
+        found = self._execute(lambda rows: stream(rows.project(names)))
+        return found[: len(ids)], found[len(ids) :]
 
     def _execute(self, action: Callable[["DuckDBPyRelation"], Any]) -> Any:
         return action(self.rows)
@@ -145,7 +119,9 @@ class Table:
         if (code := runaway(texts)) is not None:
             cause = f"{holds} {texts[code][:30]!r}..., which is no id (is a quote left open?)"
             raise self.error(cause, int(np.argmax(codes == code)))
-        trimmed = np.strings.strip(np.strings.lstrip(texts.astype(str), "\ufeff"))  # Joined files keep each BOM.
+        trimmed = np.strings.strip(
+            np.strings.lstrip(texts.astype(str, copy=False), "\ufeff")
+        )  # Joined files keep each BOM.
         ids = sort_ids(self._unescaped(column, trimmed), codes)
         for name, cause, row in merged(ids, self._kind(column)):
             remedy = "export the ids as text, or remove such rows"
