@@ -2,13 +2,18 @@
 #include "bindings/bindings.h"
 #include "core/adam_factors.h"
 #include "core/aggregate.h"
+#include "core/causes.h"
 #include "core/cofactors.h"
 #include "core/densest_block.h"
 #include "core/narrow.h"
 #include "core/nmf.h"
 #include "core/overlaps.h"
 #include "core/sort_cells.h"
+#include "core/subsets.h"
+#include "core/sums.h"
 #include "core/svd.h"
+#include "core/symmetric.h"
+#include "core/transpose.h"
 #include "cpu/parallel.h"
 
 namespace recproof {
@@ -38,6 +43,14 @@ void bind_cpu(py::module_& module) {
   bind(module, "densest_block", densest_block);
   bind(module, "find_overlaps", find_overlaps);
   bind(module, "sort_cells", sort_cells);
+  bind(module, "transpose_csr", transpose_csr);
+  RP_BIND_BOTH(module, row_sums);
+  RP_BIND_BOTH(module, column_sums);
+  bind(module, "symmetric_outer", symmetric_outer);
+  bind(module, "symmetric_inverse", symmetric_inverse);
+  bind(module, "symmetric_product", symmetric_product);
+  bind(module, "rating_causes", rating_causes);
+  bind(module, "settle_subsets", settle_subsets);
   module.attr("factor_padding") = kFactorPadding;
   module.attr("compiler") = RP_COMPILER;
   module.def("runnable_levels", runnable_levels);

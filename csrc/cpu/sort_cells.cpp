@@ -2,9 +2,8 @@
 
 #include <bit>
 #include <numeric>
-#include <utility>
 
-#include "cpu/parallel.h"
+#include "cpu/grouping.h"
 
 namespace recproof {
 namespace {
@@ -56,25 +55,11 @@ class RowSorter {
 }  // namespace
 
 void sort_cells(Context&, Pairs pairs, int64_t* indptr, int32_t* indices, int32_t* order) {
-  // Each stretch of the list counts its own pairs of each row, and then knows where to put them.
   const int64_t rows = pairs.row_limit;
-  const int64_t stretches = std::clamp<int64_t>(pairs.count / std::max(rows, grain_for(4)), 1, thread_count());
-  const int64_t length = std::max<int64_t>(1, ceil_div(pairs.count, stretches));
-  std::vector<int32_t> places(stretches * rows);
-  parallel_ranges(pairs.count, length, [&](int64_t begin, int64_t end) {
-    pairs.check(begin, end);
-    int32_t* counts = &places[begin / length * rows];
-    for (int64_t e = begin; e < end; ++e) ++counts[pairs.rows[e]];
-  });
-  indptr[0] = 0;
-  for (int64_t r = 0, total = 0; r < rows; indptr[++r] = total) {
-    for (int64_t s = 0; s < stretches; ++s) total += std::exchange(places[s * rows + r], total);
-  }
-  parallel_ranges(pairs.count, length, [&](int64_t begin, int64_t end) {
-    int32_t* next = &places[begin / length * rows];
-    for (int64_t e = begin; e < end; ++e) {
-      if (e % (1 << 16) == 0) check_interrupt();
-      const int32_t place = next[pairs.rows[e]]++;
+  parallel_ranges(pairs.count, grain_for(1), [&](int64_t begin, int64_t end) { pairs.check(begin, end); });
+  parallel_groups(pairs.rows, pairs.count, rows, indptr, [=](Span stretch, int64_t* next) {
+    for (int64_t e = stretch.begin; e < stretch.end; ++e) {
+      const int64_t place = next[pairs.rows[e]]++;
       indices[place] = pairs.cols[e], order[place] = e;
     }
   });

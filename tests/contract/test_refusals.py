@@ -50,7 +50,7 @@ def test_asking_for_a_missing_gpu_names_the_cause(
 ):
     module = SimpleNamespace(driver_version=lambda: driver, runtime_version=13000, device_count=lambda: cards)
     monkeypatch.setattr(_native, "is_built", lambda name: built)
-    monkeypatch.setattr(_native, "load", lambda name: module)
+    monkeypatch.setattr(_native, "load", lambda name, load=_native.load: module if name == "_cuda" else load(name))
     monkeypatch.setattr(_native, "cuda", _native.cuda.__wrapped__)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert ops.resolve_device("auto") == "cpu"

@@ -6,11 +6,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from recproof import ops
 from recproof.data import Scale, demo
+from recproof.data.blocks import blocks
 from recproof.data.noise import corrupt
 from recproof.defenses import confidence
 from recproof.defenses.confidence import SOURCES, Confidence
-from recproof.defenses.noise_model import Explanation
 from recproof.metrics.detection import detection
+from recproof.ops.causes import Explanation
 
 RATINGS = demo(500, 400)
 
@@ -83,7 +84,7 @@ def test_use_weights_leaves_the_values():
 
 def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
     whole = Confidence(rounds=1).judge(RATINGS)
-    monkeypatch.setattr(confidence, "_BLOCK", 100)
+    monkeypatch.setattr(confidence, "blocks", lambda count, size=None: blocks(count, 100))
     np.testing.assert_allclose(Confidence(rounds=1).judge(RATINGS).confidence, whole.confidence, atol=1e-4)
 
 

@@ -7,7 +7,7 @@ from recproof import ops
 from recproof.data import Scale, demo
 from recproof.data.noise import corrupt
 from recproof.defenses import DEFENSES
-from recproof.defenses.denoiser import Denoiser, judge, robust_spread
+from recproof.defenses.denoiser import Denoiser, judge, median, robust_spread
 from recproof.errors import InputError
 from recproof.metrics.detection import detection
 from recproof.protocols import Defense, Verdict
@@ -119,3 +119,9 @@ def test_a_defense_that_removes_users_cannot_be_judged():
 def test_the_spread_ignores_outliers_and_has_a_floor():
     assert robust_spread(np.array([-1, 0, 1, 2, 100])) == pytest.approx(1.4826)
     assert robust_spread(np.zeros(5)) == 0.1
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 1000])
+def test_the_median_is_numpys(count):
+    values = np.random.default_rng(count).normal(size=count).astype(np.float32)
+    assert median(values) == np.median(values)

@@ -27,12 +27,13 @@ def test_a_sweep_solves_each_items_weighted_normal_equations():
     ratings = demo(40, 25)
     weights = np.random.default_rng(1).random(ratings.nnz, np.float32)
     factors = fitted(ratings, 2, weights)
-    prior = np.diag(1 / factors.items.prior_variance)
+    prior, upper = np.diag(1 / factors.items.prior_variance), np.triu_indices(5)
     factors.sweep(ratings.matrix.data, weights)
     for item in range(25):
         gram, pull = prior.astype(float), prior @ factors.items.prior_mean[item]
         for entry in np.flatnonzero(ratings.matrix.indices == item):
-            mean, covariance = factors.users.mean[ratings.rows[entry]], factors.users.covariance[ratings.rows[entry]]
+            mean, covariance = factors.users.mean[ratings.rows[entry]], np.empty((5, 5))
+            covariance[upper] = covariance.T[upper] = factors.users.covariance[ratings.rows[entry]]
             inputs, precision = np.r_[1, mean[1:]], weights[entry] / factors.noise
             gram += precision * (np.outer(inputs, inputs) + np.pad(covariance[1:, 1:], (1, 0)))
             target = ratings.matrix.data[entry] - factors.mean - mean[0]

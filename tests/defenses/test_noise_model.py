@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, Batch, NoiseModel
+from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, NoiseModel
+from recproof.ops.causes import Batch
 
 
 def sample(count, rng):

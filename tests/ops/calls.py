@@ -6,13 +6,16 @@ A line takes its arguments from the attributes of `Inputs`, which test_arguments
 import numpy as np
 
 from recproof import ops
+from recproof.ops import symmetric
 from recproof.ops.cofactors import fit_cofactors
 from recproof.ops.count_ranks import count_ranks, count_ranks_scores
 from recproof.ops.densest_block import densest_block
 from recproof.ops.nmf import fit_nmf
 from recproof.ops.overlaps import overlap_totals, overlaps
 from recproof.ops.sort_cells import sort_cells
+from recproof.ops.sums import column_sums, row_sums
 from recproof.ops.svd import fit_svd
+from recproof.ops.transpose import transpose
 from tests.ops.samples import host, normal, sparse
 
 
@@ -112,7 +115,10 @@ NUMPY_CALLS = {
     ),
     "overlaps": lambda x: (overlaps(x.matrix, x.steps, x.user_weights).toarray(), overlap_totals(x.matrix)),
     "sort_cells": lambda x: sort_cells(x.pair_rows, x.pair_columns, x.shape),
+    "sums": lambda x: (row_sums(x.matrix, x.item_weights), column_sums(x.matrix, x.user_weights, x.entry_weights)),
+    "symmetric": lambda x: symmetric.product(symmetric.outer(x.hidden), x.hidden),
     "take": lambda x: x.csr.take(x.rows).dense(),
+    "transpose": lambda x: transpose(x.matrix).toarray(),
 }
 EVERY_CALL = CALLS | NUMPY_CALLS
 

@@ -15,8 +15,9 @@ from recproof.attacks.budget import SELECTED
 from recproof.attacks.controls import Copy
 from recproof.attacks.generative import GenerativeAttack
 from recproof.attacks.heuristics import Bandwagon
-from recproof.attacks.profiles import assemble, distinct, sample_each, shared_items
+from recproof.attacks.profiles import assemble, distinct, shared_items
 from recproof.data import Ratings, build_csr
+from recproof.ops.subsets import sample_each
 from recproof.protocols import to_numpy
 
 Items = NDArray[np.int64]

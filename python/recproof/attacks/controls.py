@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recproof.attacks.profiles import Draw, assemble, distinct, draw_templates, item_moments, sample_each
+from recproof.attacks.profiles import Draw, assemble, distinct, draw_templates, item_moments
 from recproof.data import Ratings
+from recproof.data.blocks import gather
+from recproof.ops.subsets import sample_each
 from recproof.protocols import Attack
 
 
@@ -25,7 +27,7 @@ class Copy(Attack):
 
     def templates(self, without: NDArray[np.int64], lengths: NDArray[np.int64], rng: np.random.Generator) -> Draw:
         """Give each fake a real user, and return what cuts their rows to `lengths` items outside `without`."""
-        usable = self.train.keep(~np.isin(self.train.matrix.indices, without))
+        usable = self.train.keep(gather(np.bincount(without, minlength=self.shape[1]) == 0, self.train.matrix.indices))
         matrix, items = usable.matrix, self.shape[1]
         templates = draw_templates(rng, usable.user_counts, lengths)
 

@@ -13,10 +13,11 @@ from recproof.attacks.profiles import (
     item_moments,
     most_rated,
     overall_moments,
-    sample_each,
     shared_items,
 )
 from recproof.data import Ratings
+from recproof.ops.subsets import sample_each
+from recproof.ops.sums import column_sums, row_sums
 from recproof.protocols import Attack
 
 Items = NDArray[np.int64]
@@ -119,14 +120,14 @@ class Segment(Bandwagon):
 
     def audience(self, targets: Items) -> NDArray[np.bool_]:
         """The real users whom the attack aims at: those who rated a selected item 4 or more, on 1..5."""
-        matrix = self.train.matrix
-        liked = np.isin(matrix.indices, self.selection(np.asarray(targets))[0]) & (matrix.data >= 4)
-        return np.bincount(self.train.rows[liked], minlength=self.shape[0]) > 0
+        chosen = np.bincount(self.selection(np.asarray(targets))[0], minlength=self.shape[1])
+        return row_sums(self.train, chosen, self.train.matrix.data >= 4) > 0
 
     def selection(self, targets: Items) -> tuple[Items, float]:
-        rated = self.train.with_values(np.ones(self.train.nnz)).matrix
         norms = np.sqrt(np.maximum(self.train.item_counts, 1))
-        nearness = rated.T @ (rated @ (np.bincount(targets, minlength=len(norms)) / norms)) / norms
+        nearness = (
+            column_sums(self.train, row_sums(self.train, np.bincount(targets, minlength=len(norms)) / norms)) / norms
+        )
         items = most_rated(self.train, targets)
         return items[np.argsort(-nearness[items], kind="stable")[: self.selected]], 5.0
 

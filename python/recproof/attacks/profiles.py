@@ -12,6 +12,8 @@ from recproof.attacks.budget import MIN_FILLERS
 from recproof.data import Ratings, Scale, build_csr
 from recproof.data.blocks import blocks
 from recproof.errors import InputError
+from recproof.ops.sort_cells import sort_cells
+from recproof.ops.sums import column_sums, row_sums
 
 MAX_REDRAWS = 200
 
@@ -22,17 +24,19 @@ def overall_moments(train: Ratings) -> tuple[float, float]:
     """The mean and standard deviation of all ratings."""
     if not train.nnz:
         raise InputError("an attack needs at least one training rating")
-    values, mean = train.matrix.data, train.matrix.data.mean(dtype=np.float64)
-    squares = sum(np.square(values[block] - mean).sum() for block in blocks(train.nnz))
+    values = train.matrix.data
+    mean = row_sums(train, None, values).sum() / train.nnz
+    squares = sum(np.einsum("i,i", *[values[block] - mean] * 2) for block in blocks(train.nnz))
     return float(mean), float(np.sqrt(squares / train.nnz))
 
 
 def item_moments(train: Ratings) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each item's mean and standard deviation; those of all ratings for an item with fewer than two."""
     mean, deviation = overall_moments(train)
-    values, counts = train.matrix.data.astype(np.float64), train.item_counts
-    first = train.item_sums(values) / np.maximum(counts, 1)
-    second = train.item_sums(np.square(values, out=values)) / np.maximum(counts, 1)
+    values, counts = train.matrix.data, train.item_counts
+    first, second = (
+        column_sums(train, None, v) / np.maximum(counts, 1) for v in (values, np.square(values, dtype=float))
+    )
     return np.where(counts < 2, mean, first), np.where(counts < 2, deviation, np.sqrt(np.maximum(second - first**2, 0)))
 
 
@@ -42,22 +46,14 @@ def most_rated(train: Ratings, without: NDArray[np.integer]) -> NDArray[np.int64
     return order[~np.isin(order, without)]
 
 
-def sample_each(
-    rng: np.random.Generator, pools: NDArray[np.integer] | int, sizes: NDArray[np.integer]
-) -> NDArray[np.int64]:
-    """For each fake in turn, `size` distinct numbers below its `pool`, uniformly; all in one array."""
-    pairs = zip(np.broadcast_to(pools, sizes.shape).tolist(), sizes.tolist(), strict=True)
-    return np.concatenate([np.empty(0, np.int64), *(rng.choice(*pair, replace=False, shuffle=False) for pair in pairs)])
-
-
 def assemble(items: int, *parts: tuple[NDArray[np.integer], NDArray[np.integer], Any]) -> csr_array:
     """Profiles from parts that share no cell, each (its length in each fake, its columns fake by fake, its values)."""
-    rows = np.concatenate([np.repeat(np.arange(len(lengths)), lengths) for lengths, _, _ in parts])
-    columns = np.concatenate([columns for _, columns, _ in parts])
-    values = np.concatenate([np.broadcast_to(values, columns.shape) for _, columns, values in parts])
-    order = np.argsort(rows * items + columns)
-    indptr = np.concatenate([[0], np.cumsum(np.sum([lengths for lengths, _, _ in parts], axis=0))])
-    return build_csr(values[order], columns[order], indptr, items)
+    fakes = len(parts[0][0])
+    rows = np.concatenate([np.arange(fakes, dtype=np.int32).repeat(lengths) for lengths, _, _ in parts])
+    columns = np.concatenate([columns for _, columns, _ in parts], dtype=np.int32)
+    values = np.concatenate([np.broadcast_to(values, columns.shape) for _, columns, values in parts], dtype=np.float32)
+    order, indices, indptr = sort_cells(rows, columns, (fakes, items))
+    return build_csr(values.take(order), indices, indptr, items)
 
 
 def shared_items(
@@ -85,10 +81,10 @@ def distinct(draw: Draw, count: int, scale: Scale) -> csr_array:
         parts.append(block)
         position[pending] = made + np.arange(len(pending))
         made += len(pending)
-        cells = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)])
-        repeated = []
-        for fake, start, stop in zip(pending, block.indptr[:-1], block.indptr[1:], strict=True):
-            if (key := cells[start:stop].tobytes()) in seen:
+        cells = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)]).tobytes()
+        repeated, ends = [], (np.int64(8) * block.indptr).tolist()
+        for fake, start, stop in zip(pending.tolist(), ends, ends[1:], strict=False):
+            if (key := cells[start:stop]) in seen:
                 repeated.append(fake)
             seen.add(key)
         if not repeated:

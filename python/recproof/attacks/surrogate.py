@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from recproof import nn, ops
-from recproof.attacks.profiles import assemble, distinct, item_moments, sample_each
+from recproof.attacks.profiles import assemble, distinct, item_moments
 from recproof.attacks.stand_ins import INIT_STD, RANK, Ease, Factors
 from recproof.attacks.surrogate_search import SPARE, Audience, Search, StandIn
 from recproof.data import Ratings
 from recproof.models.ease import PANEL
 from recproof.models.implicit import interactions
+from recproof.ops.subsets import sample_each
 from recproof.ops.svd import fit_svd
 from recproof.protocols import Attack, to_numpy
 

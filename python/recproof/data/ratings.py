@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from recproof.data.blocks import compress, count_codes, gather
+from recproof.data.blocks import compress, gather
 from recproof.data.scale import Scale
 from recproof.errors import InputError
+from recproof.ops.sums import column_sums
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +71,7 @@ class Ratings:
     @cached_property
     def item_counts(self) -> NDArray[np.int64]:
         """The number of ratings of each item."""
-        return count_codes(self.matrix.indices, self.shape[1])
+        return column_sums(self.matrix).astype(np.int64)
 
     @cached_property
     def rows(self) -> NDArray[np.int32]:
@@ -98,11 +99,6 @@ class Ratings:
         for values in (*pattern, self.matrix.data, self.weights, self.timestamps, *self.criteria.values()):
             digest.update(b"|" if values is None else np.ascontiguousarray(values).data)
         return digest.hexdigest()
-
-    def item_sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """For each item, the sum of a value per stored rating. It is `np.bincount`'s result in a third of its time."""
-        parts = values.astype(np.float64, copy=False), self.matrix.indices, self.matrix.indptr
-        return np.asarray(np.ones(self.shape[0]) @ csr_array(parts, shape=self.shape))
 
     def user_index(self, ids: ArrayLike) -> NDArray[np.int64]:
         """The rows of these user ids. An unknown id raises."""

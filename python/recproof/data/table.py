@@ -119,9 +119,7 @@ class Table:
         if (code := runaway(texts)) is not None:
             cause = f"{holds} {texts[code][:30]!r}..., which is no id (is a quote left open?)"
             raise self.error(cause, int(np.argmax(codes == code)))
-        trimmed = np.strings.strip(
-            np.strings.lstrip(texts.astype(str, copy=False), "\ufeff")
-        )  # Joined files keep each BOM.
+        trimmed = np.strings.strip(np.strings.lstrip(np.asarray(texts, str), "\ufeff"))  # Joined files keep each BOM.
         ids = sort_ids(self._unescaped(column, trimmed), codes)
         for name, cause, row in merged(ids, self._kind(column)):
             remedy = "export the ids as text, or remove such rows"

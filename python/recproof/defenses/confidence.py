@@ -1,6 +1,6 @@
 """The default denoiser: evidence from a rating's value, its cell and its author, fused by Dempster's rule."""
 
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,14 +9,15 @@ from recproof import ops
 from recproof.data import Ratings
 from recproof.data.blocks import blocks
 from recproof.defenses.denoiser import Denoiser, Opinion
-from recproof.defenses.factors import Factors, serial_blas
-from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, Batch, Explanation, NoiseModel
+from recproof.defenses.factors import Factors
+from recproof.defenses.noise_model import AFFINITY_BINS, CHANGES, NoiseModel
 from recproof.defenses.pattern import embed
+from recproof.ops.blas import serial_blas
+from recproof.ops.causes import Batch, Explanation
 
 SOURCES = ("value", "cell", "author")
 
 _MOST_LEVELS = 11  # Finer scales are judged in this many bins.
-_BLOCK = 1 << 14  # Ratings explained at a time, which keeps the work in cache.
 _SAMPLE, _LAST_SAMPLE = 15_000, 40_000  # The noise model learns from at least so many ratings, in each round.
 _SAMPLE_SPAN = 120_000  # They are spread over the users who have this many.
 _MOST_CARELESS = 0.5
@@ -29,6 +30,18 @@ class Evidence(NamedTuple):
     noisy: np.ndarray
     denoised: np.ndarray  # The posterior mean of the true rating, on 1..5.
     stray: np.ndarray  # The chance that there is no opinion behind it.
+
+
+class _Findings(NamedTuple):
+    causes: Explanation
+    odds: np.ndarray  # That each rating's author is careless.
+    denoised: np.ndarray
+    stray: np.ndarray
+
+    def masses(self) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray]]]:
+        for part in blocks(len(self.stray)):
+            here = Explanation(*(values[part] for values in self.causes))
+            yield part, _masses(here, (here.clean + here.changed + here.stray) * self.odds[part])
 
 
 class Confidence(Denoiser):
@@ -61,9 +74,22 @@ class Confidence(Denoiser):
         """The learned rates: of each change, of strays among the ratings, and of careless users."""
         return self.rates
 
-    @serial_blas
     def evidence(self, ratings: Ratings) -> Evidence:
         """The sources before they are fused, so that further ones can join them."""
+        found, masses = self._weigh(ratings), np.empty((2, len(SOURCES), ratings.nnz), np.float32)
+        for part, (reliable, noisy) in found.masses():
+            masses[0, :, part], masses[1, :, part] = reliable, noisy
+        return Evidence(masses[0], masses[1], found.denoised, found.stray)
+
+    def _judge(self, ratings: Ratings) -> Opinion:
+        found, confidence = self._weigh(ratings), np.empty(ratings.nnz, np.float32)
+        for part, masses in found.masses():
+            confidence[part] = ops.combine_evidence(*masses).confidence
+        weights = np.maximum(1 - found.stray, 0) if self.corrects else confidence
+        return Opinion(confidence, found.denoised, weights)
+
+    @serial_blas()
+    def _weigh(self, ratings: Ratings) -> _Findings:
         self.check(ratings)
         ratings, rng = ratings.standard, np.random.default_rng(self.seed)
         given, cells = ratings.matrix.data, ops.CSR(ratings.matrix)
@@ -81,8 +107,7 @@ class Confidence(Denoiser):
         sample = ratings.entries(sampled)[0]
 
         # Each round overwrites these in blocks: on large data, fresh arrays would cost more than the arithmetic.
-        denoised, weights, (stray, careless) = given.copy(), trust.copy(), np.zeros((2, len(given)), np.float32)
-        causes = Explanation(*np.empty((len(Explanation._fields), len(given)), np.float32))
+        denoised, weights, stray, odds = given.copy(), trust.copy(), np.empty_like(given), np.zeros_like(given)
         factors.sweep(given, trust)
         factors.learn_noise()  # From the given ratings alone: the denoised ones would flatter the model that made them.
         for size in [_SAMPLE] * (self.rounds - 1) + [_LAST_SAMPLE]:
@@ -91,54 +116,40 @@ class Confidence(Denoiser):
             for part in blocks(len(given)):
                 signal[part] = (signal[part] - factors.mean) / np.sqrt(1 + variance[part])
             batch = Batch(level[sample], signal[sample], affinity[sample], ratings.user_counts[sampled])
-            model.fit(batch, trust[sample] * (1 - careless[sample]), max(1, len(sample) // size))
-            _explain(model, Batch(level, signal, affinity, counts), causes)
-            attentive = causes.clean + causes.changed + causes.stray
-            odds, careless_share = _careless_odds(attentive * levels, counts)
+            model.fit(batch, trust[sample] / (1 + odds[sample]), max(1, len(sample) // size))
+            causes = model.explain(Batch(level, signal, affinity, counts))
+            for part in blocks(len(given)):
+                odds[part] = np.log(levels * (causes.clean[part] + causes.changed[part] + causes.stray[part]))
+            odds, careless_share = _careless_odds(odds, counts)
             for part in blocks(len(given)):
                 here, seen = Explanation(*(values[part] for values in causes)), given[part]
-                share = 1 / (attentive[part] * (1 + odds[part]))
-                careless[part], stray[part] = odds[part] / (1 + odds[part]), here.stray * share
-                corrected = seen + here.changed * share * (here.original - seen)
-                denoised[part] = corrected + (stray[part] + careless[part]) * (here.expected - seen)
-                weights[part] = trust[part] * np.maximum(1 - stray[part] - careless[part], 1e-3)
+                attentive = 1 / (1 + odds[part])
+                share = attentive / (here.clean + here.changed + here.stray)
+                stray[part] = here.stray * share
+                corrected, meant = seen + here.changed * share * (here.original - seen), attentive - stray[part]
+                denoised[part] = corrected + (1 - meant) * (here.expected - seen)
+                weights[part] = trust[part] * np.maximum(meant, 1e-3)
 
         found = [*model.rates, stray.mean(), careless_share]
         self.rates = {name: float(rate) for name, rate in zip([*CHANGES, "stray", "careless"], found, strict=True)}
-        return Evidence(*_masses(causes, attentive * odds), denoised, stray)
-
-    def _judge(self, ratings: Ratings) -> Opinion:
-        evidence = self.evidence(ratings)
-        confidence = ops.combine_evidence(evidence.reliable, evidence.noisy).confidence
-        weights = np.maximum(1 - evidence.stray, 0) if self.corrects else confidence
-        return Opinion(confidence, evidence.denoised, weights)
+        return _Findings(causes, odds, denoised, stray)
 
 
 def _quantile_bins(affinity: np.ndarray) -> np.ndarray:
     edges = np.quantile(affinity[:: max(1, len(affinity) // _SAMPLE)], np.arange(1, AFFINITY_BINS) / AFFINITY_BINS)
     bins = np.zeros(len(affinity), np.uint8)
-    for edge in edges.astype(np.float32):  # Several times faster than a binary search.
-        bins += affinity >= edge
+    for part in blocks(len(bins), 1 << 17):
+        for edge in edges.astype(np.float32):  # Several times faster than a binary search.
+            bins[part] += (affinity[part] >= edge).view(np.uint8)
     return bins
-
-
-def _explain(model: NoiseModel, batch: Batch, out: Explanation) -> None:
-    """`model.explain` into `out`, a block of users at a time."""
-    offsets = np.concatenate([[0], np.cumsum(batch.counts)])
-    edges = np.unique([*np.searchsorted(offsets, np.arange(0, offsets[-1], _BLOCK)), len(batch.counts)])
-    for first, last in pairwise(edges):
-        block = slice(offsets[first], offsets[last])
-        part = Batch(batch.level[block], batch.signal[block], batch.affinity[block], batch.counts[first:last])
-        for whole, values in zip(out, model.explain(part), strict=True):
-            whole[block] = values
 
 
 def _careless_odds(advantage: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
     """The odds that each rating's author draws levels uniformly, and the share of such users, by EM.
 
-    `advantage` is how many times likelier each rating is from an attentive user. It is overwritten.
+    `advantage` is the log of how many times likelier each rating is from an attentive user.
     """
-    against = np.add.reduceat(np.log(advantage, out=advantage), np.cumsum(counts) - counts)
+    against = np.add.reduceat(advantage, np.cumsum(counts) - counts)
     ratio, share = np.exp(np.clip(-against, -30, 30), dtype=np.float64), 0.01
     for _ in range(30):
         odds = ratio * share / (1 - share)

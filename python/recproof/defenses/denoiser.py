@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recproof.data import Ratings, fold_labels
+from recproof.data.blocks import blocks
 from recproof.protocols import Defense
 
 
@@ -42,8 +43,10 @@ class Denoiser(Defense):
         if not ratings.nnz:
             return Judgment(given, given, ratings)
         confidence, estimate, weights = self._judge(ratings.standard)
-        mapped = np.clip(scale.from_standard(estimate, rounded=False), scale.low, scale.high)
-        denoised = np.where(estimate == ratings.standard.matrix.data, given, mapped)
+        denoised, standard = given.copy(), ratings.standard.matrix.data
+        for part in blocks(ratings.nnz) if estimate is not standard else ():
+            mapped = scale.from_standard(estimate[part], rounded=False).clip(scale.low, scale.high)
+            denoised[part] = np.where(estimate[part] == standard[part], given[part], mapped)
         defended = ratings.with_values(denoised) if self.corrects else ratings
         if weights is not None:
             defended = defended.with_weights(weights if ratings.weights is None else weights * ratings.weights)
@@ -76,6 +79,13 @@ def held_out(ratings: Ratings, folds: int, seed: int) -> Iterator[np.ndarray]:
     return (held for fold in range(folds) if (held := labels == fold).any())
 
 
+def median(values: np.ndarray) -> np.floating:
+    """`np.median` of finite values, several times as fast: NumPy vectorizes a partition at one place only."""
+    middle = len(values) // 2
+    parted = np.partition(values, middle)
+    return parted[middle] if len(values) % 2 else (parted[:middle].max() + parted[middle]) / 2
+
+
 def robust_spread(errors: np.ndarray) -> float:
     """The standard deviation that the median absolute deviation implies for normal errors, and at least 0.1."""
-    return max(1.4826 * float(np.median(np.abs(errors - np.median(errors)))), 0.1)
+    return max(1.4826 * float(median(np.abs(errors - median(errors)))), 0.1)

@@ -1,18 +1,15 @@
 """Weighted alternating least squares that sets its own penalties, and can leave each rating out of its prediction."""
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from recproof import ops
 from recproof.data import Ratings
 from recproof.data.blocks import blocks
+from recproof.ops import symmetric
 
 _BIAS_VARIANCE, _FACTOR_VARIANCE, _NOISE_VARIANCE = 0.15, 0.1, 0.7  # Where learning them starts.
 _LEAST_NOISE = 0.1
 _RIDGE = 50.0  # On the regression from features to the prior mean.
-
-# The dense products here are small, and BLAS threads that wait for the next one take cores from the sparse kernels.
-serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class _Side:
@@ -31,7 +28,8 @@ class _Side:
         gram = known.T @ known + _RIDGE * np.eye(known.shape[1])
         self.regression = np.linalg.inv(gram).astype(np.float32) @ known.T
         self.mean = np.column_stack([np.zeros(len(counts)), start * _FACTOR_VARIANCE**0.5]).astype(np.float32)
-        self.covariance = np.zeros((len(counts), rank + 1, rank + 1), np.float32)
+        self.first, self.second = np.triu_indices(rank + 1)  # The cells that a row of `covariance` holds.
+        self.covariance = np.zeros((len(counts), len(self.first)), np.float32)
         self.prior_mean = np.zeros_like(self.mean)
         self.prior_variance = np.array([_BIAS_VARIANCE] + [_FACTOR_VARIANCE] * rank, np.float32)
 
@@ -43,28 +41,23 @@ class _Side:
 
     def moments(self) -> np.ndarray:
         """The expected products of the inputs with each other (the upper triangle), then with the bias."""
-        inputs = self.inputs()
-        first, second = np.triu_indices(inputs.shape[1])
-        products = inputs[:, first] * inputs[:, second] + self.covariance[:, first, second] * (first > 0)
-        with_bias = inputs * self.mean[:, :1]
-        with_bias[:, 1:] += self.covariance[:, 0, 1:]
+        inputs, width = self.inputs(), self.mean.shape[1]
+        products, with_bias = symmetric.outer(inputs), inputs * self.mean[:, :1]
+        products[:, width:] += self.covariance[:, width:]
+        with_bias[:, 1:] += self.covariance[:, 1:width]
         return np.hstack([products, with_bias])
 
     def update(self, moments: np.ndarray, targets: np.ndarray) -> None:
         """Solve each row's normal equations, given its sums of the other side's `moments`, then refit the prior."""
-        width = self.mean.shape[1]
-        first, second = np.triu_indices(width)
-        place = np.empty((width, width), np.intp)
-        place[first, second] = place[second, first] = np.arange(len(first))
-        self.covariance = np.linalg.inv(moments[:, place] + np.diag(1 / self.prior_variance))
+        self.covariance = symmetric.inverse(moments, 1 / self.prior_variance)
+        pull = targets - moments[:, len(self.first) :]
 
         def solve() -> np.ndarray:
-            pull = targets - moments[:, len(first) :] + self.prior_mean / self.prior_variance
-            return np.einsum("nij,nj->ni", self.covariance, pull)
+            return symmetric.product(self.covariance, pull + self.prior_mean / self.prior_variance)
 
         self.prior_mean = self.features @ (self.regression @ solve())
         self.mean = solve()
-        spread = np.square(self.mean - self.prior_mean) + np.einsum("nii->ni", self.covariance)
+        spread = np.square(self.mean - self.prior_mean) + self.covariance.compress(self.first == self.second, 1)
         self.prior_variance = spread[self.rated].mean(axis=0)
 
 
@@ -96,7 +89,8 @@ class Factors:
     def sweep(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.values, self.precision = values, weights / self.noise
         precision = self.cells.with_values(self.precision)
-        targets = self.cells.with_values(self.precision * (values - self.mean))
+        centered = values - self.mean
+        targets = self.cells.with_values(np.multiply(centered, self.precision, out=centered))
         for side, other, transpose in (self.users, self.items, False), (self.items, self.users, True):
             moments = ops.spmm(precision, other.moments(), transpose=transpose)
             side.update(moments, ops.spmm(targets, other.inputs(), transpose=transpose))
@@ -112,12 +106,10 @@ class Factors:
         Taking one rating out of its user's and its item's normal equations is a rank-one downdate, so nothing is
         refitted.
         """
-        first, second = np.triu_indices(self.users.mean.shape[1])
-        twice = np.where(first == second, 1, 2).astype(np.float32)
+        twice = np.where(self.users.first == self.users.second, 1, 2).astype(np.float32)
         variance = np.zeros_like(self.values)
         for side, other in (self.users, self.items), (self.items, self.users):
-            inputs = other.inputs()
-            pair = side.covariance[:, first, second] * twice, inputs[:, first] * inputs[:, second]
+            pair = side.covariance * twice, symmetric.outer(other.inputs())
             by_user, by_item = pair if side is self.users else pair[::-1]
             own = ops.sampled_linear(by_user, by_item, None, self.cells)
             for part in blocks(len(own)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from recproof import ops
 from recproof.data import Ratings
-from recproof.defenses.denoiser import Denoiser, Opinion
+from recproof.defenses.denoiser import Denoiser, Opinion, median
 
 
 class Majority(Denoiser):
@@ -18,5 +18,5 @@ class Majority(Denoiser):
 
     def _judge(self, ratings: Ratings) -> Opinion:
         confidence = ops.dst_confidence(ratings.matrix)
-        median = np.median(confidence)
-        return Opinion(confidence, ratings.matrix.data, np.minimum(confidence / median, 1) if median else None)
+        usual = median(confidence)
+        return Opinion(confidence, ratings.matrix.data, np.minimum(confidence / usual, 1) if usual else None)

@@ -3,9 +3,10 @@
 Arrays with a value per level and rating are levels x ratings, so that each operation runs along the long axis.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+
+from recproof.ops import causes
+from recproof.ops.causes import Batch, Explanation
 
 CHANGES = ("uniform", "flip", "to top", "to bottom")
 AFFINITY_BINS = 40
@@ -18,25 +19,6 @@ _STRAY_COST = 20.0
 _STEPS = 2
 
 
-class Batch(NamedTuple):
-    """All ratings of some users, user after user."""
-
-    level: np.ndarray  # From 0, the bottom of the scale.
-    signal: np.ndarray  # The prediction without that rating, centered, and shrunk by its uncertainty.
-    affinity: np.ndarray  # The bin of its cell's affinity.
-    counts: np.ndarray  # For each user; none is 0.
-
-
-class Explanation(NamedTuple):
-    """The probability of each rating together with each cause, and the mean true rating on 1..5 under it."""
-
-    clean: np.ndarray
-    changed: np.ndarray
-    stray: np.ndarray
-    original: np.ndarray  # If it was changed.
-    expected: np.ndarray  # If it says nothing.
-
-
 class NoiseModel:
     """The true level follows an ordinal logit on the signal, tilted toward the levels that its user favors.
 
@@ -46,7 +28,6 @@ class NoiseModel:
 
     def __init__(self, level_counts: np.ndarray) -> None:
         self.levels = levels = len(level_counts)
-        self.values = np.linspace(1, 5, levels, dtype=np.float32)
         same = np.eye(levels)
         ways = [(1 - same) / (levels - 1), same[::-1], same[[-1] * levels], same[[0] * levels]]
         self.shifts = (np.stack(ways) - same).astype(np.float32)  # Way x true level x given level.
@@ -71,23 +52,11 @@ class NoiseModel:
         self._set(np.concatenate([start for start, _, _ in parts]))
 
     def explain(self, batch: Batch) -> Explanation:
-        ordinal = self._ordinal(batch.signal)[0]
-        true = _normalized(ordinal * self._habits(batch, ordinal) ** self.power)
-        joint = true * (self.channel * (1 - np.eye(self.levels, dtype=np.float32))).take(batch.level, axis=1)
-        changed = joint.sum(axis=0)
-        clean = np.take_along_axis(true, batch.level[None], 0)[0] * self.channel.diagonal().take(batch.level)
-        stray = (self.strays @ self.hats).take(batch.affinity)
-        return Explanation(
-            clean * (1 - stray),
-            changed * (1 - stray),
-            stray * (batch.level == self.levels - 1),
-            self.values @ joint / changed,
-            self.values @ true,
-        )
+        return causes.explain(batch, self._for_kernel())
 
     def fit(self, batch: Batch, weights: np.ndarray, stride: int) -> None:
         """Climb the weighted likelihood of each `stride`-th rating by a few steps of projected Fisher scoring."""
-        habits = np.log(self._habits(batch, self._ordinal(batch.signal)[0])[:, ::stride])
+        habits = np.ascontiguousarray(causes.habits(batch, self._for_kernel())[:, ::stride])
         sample = batch.level[::stride], batch.signal[::stride], batch.affinity[::stride], habits, weights[::stride]
         height, scores = self._likelihood(*sample)
         for _ in range(_STEPS):
@@ -125,21 +94,17 @@ class NoiseModel:
         np.divide(1, 1 + odds, out=below[1:-1])
         return below[1:] - below[:-1] + 1e-6, below[1:-1]
 
-    def _habits(self, batch: Batch, ordinal: np.ndarray) -> np.ndarray:
-        """How many times more often than expected the user's other ratings truly have each level."""
-        starts = np.cumsum(batch.counts) - batch.counts
-        found, expected = (
-            np.repeat(np.add.reduceat(shares, starts, axis=1) + _HABIT_PRIOR / self.levels, batch.counts, 1) - shares
-            for shares in (_normalized(ordinal * self.channel.take(batch.level, axis=1)), ordinal)
-        )
-        return found / expected
+    def _for_kernel(self) -> causes.Parameters:
+        strays = self.strays @ self.hats
+        return causes.Parameters(self.cuts, self.channel, strays, self.slope.item(), self.power.item(), _HABIT_PRIOR)
 
     def _likelihood(
         self, level: np.ndarray, signal: np.ndarray, affinity: np.ndarray, habits: np.ndarray, weights: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """The log posterior, and each rating's gradient of its log likelihood: parameters x ratings."""
         ordinal, below = self._ordinal(signal)
-        true = _normalized(ordinal * np.exp(self.power * habits))
+        true = ordinal * np.exp(self.power * habits)
+        true *= 1 / true.sum(axis=0)
         joint = true * self.channel.take(level, axis=1)
         hats, top = self.hats.take(affinity, axis=1), level == self.levels - 1
         stray, opinion = self.strays @ hats, joint.sum(axis=0)
@@ -159,8 +124,3 @@ class NoiseModel:
         ]
         height = (weights * np.log(total)).sum(dtype=np.float64) - self.cost @ self.parameters
         return float(height), np.concatenate(scores)
-
-
-def _normalized(masses: np.ndarray) -> np.ndarray:
-    masses *= 1 / masses.sum(axis=0)
-    return masses

@@ -3,9 +3,11 @@
 import numpy as np
 
 from recproof import ops
-from recproof.data import Ratings
-from recproof.defenses.denoiser import Denoiser, Opinion, held_out, robust_spread
+from recproof.data import Ratings, fold_labels
+from recproof.data.blocks import blocks, gather
+from recproof.defenses.denoiser import Denoiser, Opinion, robust_spread
 from recproof.detectors.fusion import Fusion
+from recproof.ops.sums import column_sums, row_sums
 
 _PASSES, _USER_SHRINKAGE, _ITEM_SHRINKAGE = 10, 15, 10
 _CONTEXT_MASS = 0.3
@@ -38,7 +40,7 @@ class Residual(Denoiser):
         errors = given - predicted
         support = np.exp(-np.square(errors / robust_spread(errors)) / 4.5)
         users, items = ((n / (n + 5)).astype(np.float32) for n in (ratings.user_counts, ratings.item_counts))
-        known = 0.9 * users[ratings.rows] * items[ratings.matrix.indices]
+        known = 0.9 * gather(users, ratings.rows) * gather(items, ratings.matrix.indices)
         reliable, noisy = [known * support], [known * (1 - support)]
         if self.context:
             reliable.append(_CONTEXT_MASS * ops.dst_confidence(ratings.matrix))
@@ -52,20 +54,22 @@ class Residual(Denoiser):
 
     def _cross_fitted(self, ratings: Ratings) -> np.ndarray:
         """mean + b_u + b_i for each rating, from alternating shrunken means of the other folds' ratings."""
-        predicted = np.full(ratings.nnz, 3, np.float32)
         if ratings.nnz == 1:
-            return predicted
-        for held in held_out(ratings, self.folds, self.seed):
-            train = ratings.keep(~held)
-            mean = train.matrix.data.mean()
-            centered = train.with_values(train.matrix.data - mean).matrix
-            rated = train.with_values(np.ones(train.nnz)).matrix
-            user_sums, item_sums = centered.sum(axis=1), centered.sum(axis=0)
-            user_counts = (train.user_counts + _USER_SHRINKAGE).astype(np.float32)
-            item_counts = (train.item_counts + _ITEM_SHRINKAGE).astype(np.float32)
-            user_bias = np.zeros_like(user_sums)
+            return np.full(1, 3, np.float32)
+        labels, biases = fold_labels(max(ratings.nnz, self.folds), self.folds, seed=self.seed)[: ratings.nnz], []
+        for fold in range(self.folds):
+            train = ratings.keep(labels != fold)
+            cells, values = ops.CSR(train.matrix), train.matrix.data
+            mean, user_bias = values.mean(), np.zeros(ratings.shape[0])
+            user_sums, user_counts = row_sums(cells, None, values - mean), train.user_counts + _USER_SHRINKAGE
+            item_sums, item_counts = column_sums(cells, None, values - mean), column_sums(cells) + _ITEM_SHRINKAGE
             for _ in range(_PASSES):
-                item_bias = (item_sums - user_bias @ rated) / item_counts
-                user_bias = (user_sums - rated @ item_bias) / user_counts
-            predicted[held] = mean + user_bias[ratings.rows[held]] + item_bias[ratings.matrix.indices[held]]
+                item_bias = (item_sums - column_sums(cells, user_bias)) / item_counts
+                user_bias = (user_sums - row_sums(cells, item_bias)) / user_counts
+            biases.append((mean + user_bias, item_bias))
+        by_user, by_item = (np.stack(side, axis=1, dtype=np.float32) for side in zip(*biases, strict=True))
+        predicted = np.empty(ratings.nnz, np.float32)
+        for part in blocks(ratings.nnz):
+            users, items = (owners[part] * np.int64(self.folds) for owners in (ratings.rows, ratings.matrix.indices))
+            predicted[part] = by_user.take(users + labels[part]) + by_item.take(items + labels[part])
         return predicted

@@ -7,7 +7,8 @@ import numpy as np
 from recproof import ops
 from recproof.data import Ratings
 from recproof.defenses.denoiser import Denoiser, Opinion, robust_spread
-from recproof.defenses.factors import Factors, serial_blas
+from recproof.defenses.factors import Factors
+from recproof.ops.blas import serial_blas
 
 _PLAIN_SWEEPS = 3
 
@@ -38,7 +39,7 @@ class RobustMF(Denoiser):
             return 1.345 / np.maximum(size, 1.345)
         return np.square(np.maximum(1 - np.square(size / 4.685), 0))
 
-    @serial_blas
+    @serial_blas()
     def _judge(self, ratings: Ratings) -> Opinion:
         given = ratings.matrix.data
         trust = np.ones_like(given) if ratings.weights is None else ratings.weights

@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.data import Ratings
+from recproof.ops.sums import column_sums, row_sums
 
 
 def user_means(ratings: Ratings, values: np.ndarray) -> NDArray[np.float64]:
-    sums, active = np.zeros(ratings.shape[0]), ratings.user_counts > 0
-    sums[active] = np.add.reduceat(values, ratings.matrix.indptr[:-1][active], dtype=float)
-    return sums / np.maximum(ratings.user_counts, 1)
+    return row_sums(ratings, None, values) / np.maximum(ratings.user_counts, 1)
 
 
 def item_means(ratings: Ratings, values: np.ndarray) -> NDArray[np.float64]:
-    return ratings.item_sums(values) / np.maximum(ratings.item_counts, 1)
+    return column_sums(ratings, None, values) / np.maximum(ratings.item_counts, 1)

@@ -14,6 +14,7 @@ from recproof.detectors.signals.evidence import Group, Marks, extremes
 from recproof.detectors.signals.excess import excess
 from recproof.detectors.signals.lockstep import lockstep
 from recproof.detectors.signals.unusual_raters import unusual_raters
+from recproof.ops.transpose import transpose
 
 # What a group of each signal did.
 SIGNALS = {
@@ -80,7 +81,7 @@ class _Search:
         return bool(sure.any())
 
     def _look_at(self, ratings: Ratings) -> None:
-        self.ratings, values, raters = ratings, ratings.matrix.data, ratings.matrix.T.tocsr()
+        self.ratings, values, raters = ratings, ratings.matrix.data, transpose(ratings)
         for top in True, False:
             one, two = (np.count_nonzero(extremes(values, top, wide)) for wide in (False, True))
             self.marks += [Marks(ratings, top, wide, raters) for wide, new in ((False, one), (True, two - one)) if new]

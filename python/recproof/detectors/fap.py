@@ -1,12 +1,13 @@
 """Fraudulent action propagation (Zhang et al. 2015)."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from recproof import ops
 from recproof.data import Ratings
 from recproof.data.blocks import blocks
 from recproof.detectors.averages import item_means, user_means
 from recproof.detectors.top_share import top_share
+from recproof.ops.sums import column_sums, row_sums
 from recproof.protocols import Detector, far_out
 
 
@@ -41,18 +42,18 @@ class FAP(Detector):
         return far_out(self.suspicion) if self.share is None else top_share(self.suspicion, self.share)
 
     def _fit(self, ratings: Ratings) -> None:
-        values = ratings.matrix.data.astype(float)
-        by_user, by_item = user_means(ratings, values), item_means(ratings, values)
-        overall, columns = values.sum() / max(len(values), 1), ratings.matrix.indices
-        for part in blocks(len(values)):  # Each rating becomes its weight.
-            means = by_user.take(ratings.rows[part]), by_item.take(columns[part]), overall
-            values[part] = 1 + sum(np.abs(values[part] - mean) / mean for mean in means)
-        self.weights = csr_array((values, columns, ratings.matrix.indptr), ratings.shape)
+        self.cells, values = ops.CSR(ratings.matrix), ratings.matrix.data
+        overall, self.weights = np.float32(values.sum(dtype=float) / max(len(values), 1)), np.empty_like(values)
+        by_user, by_item = (means(ratings, values).astype(np.float32) for means in (user_means, item_means))
+        by_user, columns = by_user.repeat(ratings.user_counts), ratings.matrix.indices
+        for part in blocks(len(values)):
+            means = by_user[part], by_item.take(columns[part]), overall
+            self.weights[part] = 1 + sum(np.abs(values[part] / mean - 1) for mean in means)
 
     def _learn(self, labels: np.ndarray) -> None:
-        seeds, suspicion = labels == 1, np.zeros(len(labels))
-        item_totals, user_totals = (np.maximum(self.weights.sum(axis), 1) for axis in (0, 1))
+        seeds, suspicion, cells, weights = labels == 1, np.zeros(len(labels)), self.cells, self.weights
+        item_totals, user_totals = (np.maximum(sums(cells, None, weights), 1) for sums in (column_sums, row_sums))
         for _ in range(self.rounds):
             suspicion[seeds] = 1
-            suspicion = self.weights @ (suspicion @ self.weights / item_totals) / user_totals
+            suspicion = row_sums(cells, column_sums(cells, suspicion, weights) / item_totals, weights) / user_totals
         self.suspicion = np.where(seeds, np.nan, suspicion)

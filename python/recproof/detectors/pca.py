@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from recproof import ops
 from recproof.data import Ratings
-from recproof.detectors.averages import user_means
 from recproof.detectors.top_share import top_share
+from recproof.ops.blas import serial_blas
+from recproof.ops.sums import column_sums, row_sums
 from recproof.protocols import Detector, far_out
 
 
@@ -29,24 +31,23 @@ class PCA(Detector):
     def flags(self) -> np.ndarray:
         return far_out(-np.log(self.loadings + 1e-300)) if self.share is None else top_share(-self.loadings, self.share)
 
+    @serial_blas()
     def _fit(self, ratings: Ratings) -> None:
-        (users, items), matrix = ratings.shape, ratings.matrix.astype(float)
-        means, squares = (user_means(ratings, matrix.data**power) * ratings.user_counts / items for power in (1, 2))
+        (users, items), cells, given = ratings.shape, ops.CSR(ratings.matrix), ratings.matrix.data
+        means, squares = (row_sums(cells, None, part) / items for part in (given, np.square(given, dtype=float)))
         variances = squares - means**2
         scales = np.where(variances > 1e-10, variances, np.inf) ** -0.5
         self.loadings = np.zeros(users)
         if users < 2 or not scales.any():
             return
 
-        flipped = matrix.T
-
         def to_items(vector: np.ndarray) -> np.ndarray:
             """Z^T times a vector. The means are taken off the products, so the matrix stays sparse."""
             scaled = scales * vector
-            return flipped @ scaled - scaled @ means
+            return column_sums(cells, scaled, given) - scaled @ means
 
         def to_users(vector: np.ndarray) -> np.ndarray:
-            return scales * (matrix @ vector - means * vector.sum())
+            return scales * (row_sums(cells, vector, given) - means * vector.sum())
 
         # Z^T Z has the same eigenvalues, and the iteration's own cost grows with the length of its vectors.
         by_item = self.components < items < users

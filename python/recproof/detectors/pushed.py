@@ -6,6 +6,7 @@ import numpy as np
 
 from recproof.data import Ratings
 from recproof.detectors.signals.evidence import binomial_surprise, extremes
+from recproof.ops.sums import column_sums
 
 LEAST_SURPRISE = 3
 
@@ -18,16 +19,15 @@ def pushed_items(ratings: Ratings, accounts: np.ndarray) -> list[dict[str, Any]]
     """
     if not (count := np.count_nonzero(accounts)):
         return []
-    columns, items, theirs = ratings.matrix.indices, ratings.shape[1], accounts[ratings.rows]
-
-    def by_item(mask: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(columns[mask], None if values is None else values[mask], items)
-
-    others, found = by_item(~theirs), []
-    sums, other_sums = (by_item(mask, ratings.matrix.data) for mask in (theirs, ~theirs))
+    items, theirs, found = ratings.shape[1], ratings.select_users(accounts), []
+    others, totals = ratings.item_counts - theirs.item_counts, column_sums(ratings, None, ratings.matrix.data)
+    other_sums = column_sums(ratings, ~accounts, ratings.matrix.data)
     for intent in ("push", "nuke"):
-        marked = extremes(ratings.standard.matrix.data, intent == "push", wide=True)
-        hits, other_hits = by_item(theirs & marked), by_item(~theirs & marked)
+        hits, every = (
+            column_sums(part, None, extremes(part.standard.matrix.data, intent == "push", wide=True))
+            for part in (theirs, ratings)
+        )
+        other_hits = every - hits
         expected = hits.sum() * np.maximum(other_hits / max(other_hits.sum(), 1), 1 / items)
         surprise = binomial_surprise(hits, count, np.minimum(expected / count, 1)) - np.log10(items)
         for item in np.flatnonzero(surprise >= LEAST_SURPRISE):
@@ -36,7 +36,7 @@ def pushed_items(ratings: Ratings, accounts: np.ndarray) -> list[dict[str, Any]]
                 "intent": intent,
                 "accounts": int(hits[item]),
                 "other_ratings": int(others[item]),
-                "mean": float((sums[item] + other_sums[item]) / ratings.item_counts[item]),
+                "mean": float(totals[item] / ratings.item_counts[item]),
                 "mean_without": float(other_sums[item] / others[item]) if others[item] else None,
             }
             found.append((expected[item] - hits[item], record))

@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from recproof.data.blocks import gather
 from recproof.metrics.classify import FOLDS, stratified_folds, tree_scores
 from recproof.metrics.detection import detection
+from recproof.ops.sums import column_sums, row_sums
 
 
 def mean_jaccard(profiles: csr_array) -> float:
@@ -21,15 +23,18 @@ def mean_jaccard(profiles: csr_array) -> float:
 def popularity_features(matrix: csr_array) -> NDArray[np.float64]:
     """Users x 3: the mean, range and lower quartile of the popularity of each one's items (Li et al. 2016)."""
     lengths = np.diff(matrix.indptr)
-    base = matrix.shape[0] + 1
-    keys = np.repeat(np.arange(len(lengths)) * base, lengths) + np.bincount(matrix.indices)[matrix.indices]
-    popularity = np.sort(keys) % base  # ascending within each row
+    popularity, base = column_sums(matrix), matrix.shape[0] + 1
+    kind = np.int32 if base**2 < 2**31 else np.int64  # The shorter sorts twice as fast.
+    starts: NDArray[np.integer] = np.arange(0, len(lengths) * base, base, dtype=kind)
+    keys = starts.repeat(lengths)
+    keys += gather(popularity.astype(kind), matrix.indices)
+    keys.sort()  # by row, and in a row by popularity
     active = lengths > 0
     first, count = matrix.indptr[:-1][active], lengths[active]
     features = np.zeros((len(lengths), 3))
-    features[active, 0] = np.add.reduceat(popularity, first) / count
-    features[active, 1] = popularity[first + count - 1] - popularity[first]
-    features[active, 2] = popularity[first + (count - 1) // 4]
+    features[:, 0] = row_sums(matrix, popularity) / np.maximum(lengths, 1)
+    features[active, 1] = keys[first + count - 1] - keys[first]
+    features[active, 2] = keys[first + (count - 1) // 4] - starts[active]
     return features
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recproof.data import Ratings
+from recproof.ops.sums import column_sums
 from recproof.protocols import Model
 
 
@@ -13,7 +14,7 @@ class Popularity(Model):
     uses_weights = True
 
     def _fit(self, ratings: Ratings) -> None:
-        self.counts = np.bincount(ratings.matrix.indices, ratings.weights, ratings.shape[1]).astype(np.float32)
+        self.counts = column_sums(ratings, None, ratings.weights).astype(np.float32)
 
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         return np.ones((self.shape[0], 1), np.float32), self.counts[:, None]

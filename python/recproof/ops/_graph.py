@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from recproof.errors import InputError
-from recproof.ops._space import NUMPY, space_of
+from recproof.ops._space import NUMPY, launch_on_cpu, space_of
 from recproof.ops.csr import CSR, Sparse, as_csr, pattern
 
 
@@ -15,10 +13,16 @@ def on_host(caller: str, matrix: Sparse, *others: Any) -> CSR:
     return as_csr(matrix, NUMPY)
 
 
+def flipped(csr: CSR, values: Any = None) -> tuple[Any, Any, Any]:
+    """The indptr and the indices of the transpose, and in its order these float32 values of the sorted entries."""
+    indptr, indices = NUMPY.empty((csr.shape[1] + 1,), "int64"), NUMPY.empty((csr.nnz,), "int32")
+    moved = None if values is None else NUMPY.empty((csr.nnz,), "float32")
+    cells = pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1])
+    launch_on_cpu("transpose_csr", cells, values, indptr, indices, moved)
+    return indptr, indices, moved
+
+
 def both_ways(csr: CSR) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """The kernels' `Pattern` of a matrix and of its transpose."""
-    from scipy.sparse import csr_array
-
-    columns = csr_array((np.ones(csr.nnz, bool), csr.sorted_indices, csr.offsets), shape=csr.shape).tocsc()
-    transposed = pattern(columns.indptr.astype(np.int64), columns.indices.astype(np.int32), None, csr.shape[0])
-    return pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1]), transposed
+    indptr, indices, _ = flipped(csr)
+    return pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1]), pattern(indptr, indices, None, csr.shape[0])

@@ -110,3 +110,12 @@ def test_a_crowd_that_loves_two_items_must_be_all_but_whole(misses, found):
     dense[:misses, 0] = 4
     groups = lockstep(Marks(from_dense(dense.clip(max=5)), top=True))
     assert any(group.surprise >= 4 for group in groups) == found
+
+
+def test_tails_that_take_several_blocks():
+    rng = np.random.default_rng(0)
+    counts, rates = rng.integers(1, 3000, 80), rng.uniform(0.05, 0.6, 80)
+    hits = rng.binomial(counts, rates + 0.2)
+    terms = stats.betabinom.pmf(np.arange(3000)[:, None], counts, 49 * rates, 49 * (1 - rates))
+    tails = terms.sum(axis=0, where=np.arange(3000)[:, None] >= hits)
+    assert_allclose(_tail_surprise(hits, counts, rates, 0.02), -np.log10(tails), atol=1e-7)

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from scipy.special import betainc, xlogy
 
-from recproof.data import Ratings
+from recproof.data import Ratings, build_csr
+from recproof.data.blocks import compress
+from recproof.ops.sums import row_sums
+from recproof.ops.transpose import transpose
 
 CROWD = 200  # Among more accounts, the least departure from a fixed rate is surprising, so they must agree more.
 
@@ -32,7 +35,7 @@ class Marks:
 
     def __init__(self, ratings: Ratings, top: bool, wide: bool = False, raters: csr_array | None = None) -> None:
         self.ratings, self.top, self.wide = ratings, top, wide
-        self.raters = ratings.matrix.T.tocsr() if raters is None else raters
+        self.raters = transpose(ratings) if raters is None else raters
         self.by_user, self.by_item = self._only(ratings.matrix), self._only(self.raters)
         self.user_counts, self.item_counts = np.diff(self.by_user.indptr), np.diff(self.by_item.indptr)
         self.share = (self.by_user.nnz + 1) / (ratings.nnz + 2)
@@ -49,19 +52,17 @@ class Marks:
         marked, counts = self.user_counts + 2 * self.share, self.ratings.user_counts + 1
         return (marked - (self.user_counts > 0)) / counts, np.minimum(marked / counts, 1 - 1e-9)
 
-    @cached_property
-    def others(self) -> csr_array:
-        """Items x users: 1 for each rating that is not marked."""
-        return with_data(self.raters, (~self.among(self.raters.data)).astype(np.float32))
+    def of_markers(self, by_user: np.ndarray) -> NDArray[np.float64]:
+        """For each item, the sum of a number per user over those who marked it."""
+        return row_sums(self.by_item, by_user)
+
+    def of_others(self, by_user: np.ndarray) -> NDArray[np.float64]:
+        """The same sum over its other raters."""
+        return row_sums(self.raters, by_user) - self.of_markers(by_user)
 
     def _only(self, matrix: csr_array) -> csr_array:
-        kept = np.flatnonzero(self.among(matrix.data))
-        indptr = np.searchsorted(kept, matrix.indptr).astype(matrix.indptr.dtype)
-        return csr_array((np.ones(len(kept), np.float32), matrix.indices[kept], indptr), shape=matrix.shape)
-
-
-def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        indices, indptr = compress(self.among(matrix.data), [matrix.indices], matrix.indptr)
+        return build_csr(np.ones(len(indices), np.float32), indices, indptr, matrix.shape[1])
 
 
 def surprise_of(probability: ArrayLike) -> NDArray[np.float64]:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaln, expit, log_ndtr, logit, ndtri
 
-from recproof.detectors.signals.evidence import Group, Marks, surprise_of, with_data
+from recproof.data.blocks import BLOCK
+from recproof.detectors.signals.evidence import Group, Marks, surprise_of
+from recproof.ops.sums import row_sums
 
 LEAST_RATINGS = 5
 LEAST_MARKS = 10  # Rarely rated items vary more than one spread for all items allows.
@@ -58,9 +60,9 @@ def _next_level(marks: Marks, item: np.integer) -> int:
 def _predictors(marks: Marks) -> np.ndarray:
     """Items x 5: what the share of an item's ratings that are marked follows."""
     counts, unmarked = np.maximum(marks.ratings.item_counts, 1), marks.ratings.item_counts - marks.item_counts
-    sums = with_data(marks.raters, marks.raters.data * marks.others.data).sum(axis=1)
+    sums = row_sums(marks.raters, None, marks.raters.data * ~marks.among(marks.raters.data))
     leaning = (sums - unmarked * sums.sum() / unmarked.sum()) / (unmarked + _PRIOR)
-    habit = (marks.by_item @ marks.habits[0] + marks.others @ marks.habits[1]) / counts
+    habit = (marks.of_markers(marks.habits[0]) + marks.of_others(marks.habits[1])) / counts
     return np.column_stack([np.ones(len(counts)), logit(habit.clip(1e-9)), leaning, leaning**2, np.log(counts)])
 
 
@@ -73,9 +75,9 @@ def _strangers(marks: Marks, tested: np.ndarray) -> np.ndarray:
     hits, others = np.maximum(marks.item_counts, 1), marks.ratings.item_counts - marks.item_counts + _PRIOR
     lengths, score = np.log1p(marks.ratings.user_counts), np.zeros(len(tested))
     for theirs, rest in (lengths, lengths), map(logit, marks.habits):
-        sums = marks.others @ rest
+        sums = marks.of_others(rest)
         usual = sums.sum() / (marks.ratings.nnz - marks.by_item.nnz)
-        gaps = ((sums + _PRIOR * usual) / others - marks.by_item @ theirs / hits)[tested]
+        gaps = ((sums + _PRIOR * usual) / others - marks.of_markers(theirs) / hits)[tested]
         score += _standard(gaps, np.sqrt(1 / hits + 1 / others + _BETWEEN)[tested], hits[tested])
     return _standard(score, np.ones(len(score)), hits[tested])
 
@@ -114,11 +116,20 @@ def _deflated(surprise: np.ndarray) -> np.ndarray:
 
 
 def _tail_surprise(hits: np.ndarray, counts: np.ndarray, rates: np.ndarray, spread: float) -> np.ndarray:
-    """Of at least `hits` under each item's beta-binomial, summed term by term."""
-    lengths = (counts - hits + 1).astype(np.int64)
-    item = np.repeat(np.arange(len(hits)), lengths)
-    misses = np.arange(len(item)) - (np.cumsum(lengths) - lengths)[item]
-    size, marks = 1 / spread - 1, counts[item] - misses
+    """Of at least `hits` under each item's beta-binomial, summed term by term from all marked to `hits`.
+
+    Each term is the one before times a ratio, so its logarithm is a running sum.
+    """
+    size, lengths, tails = 1 / spread - 1, (counts - hits + 1).astype(np.int64), np.empty(len(hits))
     up, down = rates * size, (1 - rates) * size
-    terms = betaln(marks + up[item], misses + down[item]) - betaln(marks + 1, misses + 1)
-    return surprise_of(np.bincount(item, np.exp(terms - (betaln(up, down) + np.log(counts + 1))[item]), len(hits)))
+    none_missed = betaln(counts + up, down) - betaln(up, down)
+    cuts = np.unique(np.cumsum(lengths) // BLOCK, return_index=True)[1]
+    for part in map(slice, cuts, [*cuts[1:], None]):
+        terms, starts = lengths[part], np.cumsum(lengths[part]) - lengths[part]
+        misses = np.arange(terms.sum(), dtype=float) - starts.repeat(terms)
+        marks, misses[starts] = counts[part].repeat(terms) - misses, 1  # A first term has no ratio, and any will do.
+        ratios = (marks + 1) * (misses - 1 + down[part].repeat(terms)) / (misses * (marks + up[part].repeat(terms)))
+        logs = np.log(ratios).cumsum()
+        logs += (none_missed[part] - logs[starts]).repeat(terms)
+        tails[part] = np.add.reduceat(np.exp(logs), starts)
+    return surprise_of(tails)

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from recproof.detectors.signals.evidence import CROWD, Group, Marks, binomial_surprise, extremes, poisson_surprise
 from recproof.ops.overlaps import overlaps
+from recproof.ops.transpose import transpose
 
 LEAST_USERS = 5
 MOST_ITEMS = 12
@@ -130,11 +131,11 @@ def _rarest(marks: Marks) -> csr_array:
     if marks.user_counts.max(initial=0) <= PAIRED:
         return marks.by_item
     order = np.argsort(marks.item_counts, kind="stable")
-    by_user = marks.by_item[order].T.tocsr()
+    by_user = transpose(marks.by_item[order])
     ends = np.repeat(by_user.indptr[:-1] + PAIRED, marks.user_counts)
     by_user.data[np.arange(by_user.nnz, dtype=ends.dtype) >= ends] = 0
     by_user.eliminate_zeros()
-    return by_user.T.tocsr()[np.argsort(order)]
+    return transpose(by_user)[np.argsort(order)]
 
 
 def _whole(path: list[Group]) -> Group:

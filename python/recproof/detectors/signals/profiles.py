@@ -4,21 +4,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recproof.data import Ratings
-from recproof.detectors.averages import item_means, user_means
+from recproof.data.blocks import blocks
+from recproof.detectors.averages import user_means
+from recproof.ops.sums import column_sums, row_sums
 
 _BANDS, _LEAST_BAND = 5, 100
 
 
 def obscurity(ratings: Ratings) -> NDArray[np.float64]:
     """High for an account whose items few others rate, as when they are drawn at random."""
-    return standardized(
-        ratings, -user_means(ratings, np.log(np.maximum(ratings.item_counts, 1))[ratings.matrix.indices])
-    )
+    fame = row_sums(ratings, np.log(np.maximum(ratings.item_counts, 1)))
+    return standardized(ratings, -fame / np.maximum(ratings.user_counts, 1))
 
 
 def disagreement(ratings: Ratings) -> NDArray[np.float64]:
     """High for an account whose ratings lie far from the others' ratings of the same items."""
-    return standardized(ratings, np.sqrt(user_means(ratings, residuals(ratings) ** 2)))
+    errors = residuals(ratings)
+    return standardized(ratings, np.sqrt(user_means(ratings, np.square(errors, out=errors))))
 
 
 def praise(ratings: Ratings) -> NDArray[np.float64]:
@@ -29,16 +31,19 @@ def praise(ratings: Ratings) -> NDArray[np.float64]:
 
 def company(ratings: Ratings, trait: np.ndarray) -> NDArray[np.float64]:
     """A value per user, averaged over the other raters of each of a user's items, with one more who is average."""
-    own, columns = trait[ratings.rows], ratings.matrix.indices
-    totals = item_means(ratings, own) * ratings.item_counts + trait.mean()
-    return user_means(ratings, (totals[columns] - own) / ratings.item_counts[columns])
+    shares = 1 / np.maximum(ratings.item_counts, 1)
+    sums = row_sums(ratings, (column_sums(ratings, trait) + trait.mean()) * shares) - trait * row_sums(ratings, shares)
+    return sums / np.maximum(ratings.user_counts, 1)
 
 
 def residuals(ratings: Ratings) -> NDArray[np.float64]:
     """Each rating less the mean of its item's other ratings and one at the overall mean."""
     values, columns = ratings.matrix.data, ratings.matrix.indices
-    totals = item_means(ratings, values) * ratings.item_counts + values.sum(dtype=float) / max(len(values), 1)
-    return values - (totals[columns] - values) / ratings.item_counts[columns]
+    totals = column_sums(ratings, None, values) + values.sum(dtype=float) / max(len(values), 1)
+    counts, errors = ratings.item_counts.astype(float), np.empty(ratings.nnz)
+    for part in blocks(ratings.nnz):
+        errors[part] = values[part] - (totals.take(columns[part]) - values[part]) / counts.take(columns[part])
+    return errors
 
 
 def standardized(ratings: Ratings, values: np.ndarray, bands: int = _BANDS) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from recproof.detectors.signals.evidence import CROWD, Group, Marks, binomial_surprise, poisson_surprise
+from recproof.ops.sums import column_sums
 
 LEAST_USERS = 5
 _TASTE = 2  # So many times its share of the marks can an item get from those whose taste it suits.
@@ -20,13 +21,14 @@ def unusual_raters(marks: Marks, unusual: NDArray[np.bool_]) -> list[Group]:
     that of so few of them rating the item otherwise. A real niche may love an item, so that is judged by their habits
     and by its other raters; but accounts that have nothing else in common are no niche, and get the usual rate.
     """
-    theirs = unusual.astype(np.float32)
-    hits = (marks.by_item @ theirs).astype(float)
+    theirs = marks.ratings.select_users(unusual).matrix
+    marked, (own, other) = marks.among(theirs.data), (habit[unusual] for habit in marks.habits)
+    hits = column_sums(theirs, None, marked)
     if not (tests := np.count_nonzero(hits >= LEAST_USERS)):
         return []
-    trials, other_hits = hits + marks.others @ theirs, marks.item_counts - hits
+    trials, other_hits = column_sums(theirs), marks.item_counts - hits
     many, allowance = _crowding(hits, other_hits, _TASTE), np.log10(tests) + marks.wide
-    habits = marks.by_item @ (theirs * marks.habits[0]) + marks.others @ (theirs * marks.habits[1])
+    habits = column_sums(theirs, own, marked) + column_sums(theirs, other, ~marked)
     agreeing, groups = np.take(AGREEING, marks.wide | (trials > CROWD)), []
     for item in np.flatnonzero((hits >= np.maximum(LEAST_USERS, agreeing * trials)) & (many > allowance)):
         users, habit = np.extract(unusual[marks.markers(item)], marks.markers(item)), habits[item] / trials[item]
