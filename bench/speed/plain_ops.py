@@ -15,9 +15,12 @@ import scipy.sparse as sp
 import torch
 from torch.nn.functional import embedding_bag, linear, mse_loss
 
+from bench.speed import plain_denoising
 from recproof import ops
 from recproof.attacks import leg_up_surrogate
 from recproof.bench.evidence import _dempster
+from recproof.defenses import residual
+from recproof.ops import causes, symmetric
 from recproof.ops.combine_evidence import Combined
 
 MOST_CELLS = 1 << 23  # Larger matrices are never made dense.
@@ -43,6 +46,9 @@ def _run(call, dense):
         stack.enter_context(warnings.catch_warnings(action="ignore"))  # that torch's CSR tensors are in beta
         for module, name in [*((ops, name) for name in SWAPPED), (leg_up_surrogate, "adam_factors")]:
             stack.enter_context(patch.object(module, name, partial(counted, name)))
+        for module, names in (symmetric, ["outer", "inverse", "product"]), (causes, ["explain", "habits"]):
+            stack.enter_context(patch.multiple(module, **{name: getattr(plain_denoising, name) for name in names}))
+        stack.enter_context(patch.multiple(residual, **plain_denoising.Sums().both()))
         result = call()
     if not used:
         raise AssertionError("the method calls no primitive, so this baseline would be the method itself")

@@ -18,7 +18,7 @@ EVERY = SHAPES
 WIDE = "tiny", "ml-1m", "douban"
 ML = ("ml-1m",)
 MOST_ROUNDS = 15
-LONG = 4  # Seconds.
+LONG, TURN = 4, 0.25  # Seconds.
 
 # Another library doing the same work; our own plain code for it; or other work, which only gives a sense of scale.
 Relation = Literal["peer", "baseline", "reference"]
@@ -62,7 +62,8 @@ class Duel:
     def run(self, seconds: float) -> dict[str, Any]:
         """A first round is checked, and warms up. Then recproof and the fastest others take turns for `seconds`.
 
-        A first round that takes over `LONG` is the only one: warming up cannot matter to it.
+        A first round that takes over `LONG` is the only one: warming up cannot matter to it. A turn of short calls
+        lasts `TURN`, since the idle threads of the side before spin for a while and take the cores.
         """
         first, results, notes = {}, {}, {}
         for name, call in {"recproof": self.ours, **self.others}.items():
@@ -76,7 +77,9 @@ class Duel:
         deadline = time.perf_counter() + seconds / 2
         for _ in range(MOST_ROUNDS if seconds and first["recproof"] + fastest < LONG else 0):
             for name, call in calls.items():
-                samples[name].append(timed(call)[0])
+                end = time.perf_counter() + TURN
+                while time.perf_counter() < end:
+                    samples[name].append(timed(call)[0])
             if time.perf_counter() > deadline:
                 break
         times = {name: statistics.median(taken or [first[name]]) for name, taken in samples.items()}
