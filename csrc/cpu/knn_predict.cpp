@@ -25,6 +25,7 @@ class Worker {
     }
     double alone = 0;
     for (int lane = 0; lane < task.count; ++lane) {
+      check_interrupt();
       auto& similar = similar_[lane];
       similar.clear();
       walk_.compare(data, task.requests[lane].user, [&](int32_t other, float similarity) {

@@ -125,6 +125,7 @@ class PanelVotes {
     for (uint64_t left = cut_short_; left; left &= left - 1) {
       const int lane = std::countr_zero(left);
       if (limits[lane] < kLast) continue;
+      check_interrupt();
       const auto own = column_votes(columns, item, k_, [&](int32_t rater) { return weights[rater][lane]; }, keys_);
       RP_UNROLL
       for (int s = 0; s < kStrips; ++s) {
@@ -163,6 +164,7 @@ class PanelVotes {
   }
 
   void rank(int lane) {
+    check_interrupt();
     const int64_t raters = weights.size();
     if (!std::exchange(ranked_any_, true)) ranks_.assign(raters, {Ranks{} - 1, Ranks{} - 1});
     if (std::ssize(keys_) < 2 * raters) keys_.resize(2 * raters);
