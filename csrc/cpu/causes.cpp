@@ -63,7 +63,8 @@ void explain_user(const Observed& ratings, const NoiseParameters& model, const f
     const Belief belief(ratings, model, odds, first, lanes);
     V total{}, clean{}, changed{}, original{}, mean{};
     for (int l = 0; l < levels; ++l) {
-      const V habit = log_positive((found[l] - belief.posterior[l]) / (expected[l] - belief.prior[l]));
+      const V ratio = (found[l] - belief.posterior[l]) / (expected[l] - belief.prior[l]);
+      const V habit = log_positive(ratio > 0 ? ratio : splat<V>(1));  // A spare lane's may be negative.
       if (habits) store(habits + l * count + first, habit, lanes);
       const V truly = belief.prior[l] * exp_of(model.power * habit), joint = truly * belief.chance[l];
       const V other = belief.level == float(l) ? V{} : joint;

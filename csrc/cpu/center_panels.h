@@ -81,9 +81,9 @@ class CenterPanels {
   void search(const Clustering<T>& state, const std::vector<int32_t>& rows, Nearest<T>* found) const {
     const Pattern& matrix = state.matrix;
     const int64_t count = rows.size(), grain = grain_in(state, L * (4 * matrix.mean_row_size() + 16));
-    std::vector<Batch> batches(ceil_div(count, L));
+    std::vector<Batch> earlier(slots() > kWidth ? ceil_div(count, L) : 0);
     for (int64_t first = 0; first < slots(); first += kWidth) {
-      parallel_ranges(batches.size(), grain, [&](int64_t begin, int64_t end) {
+      parallel_ranges(ceil_div(count, L), grain, [&](int64_t begin, int64_t end) {
         alignas(Vec<T>) T dots[L][kWidth] = {};
         for (int64_t batch = begin; batch < end; ++batch) {
           for (int lane = 0; lane < lanes_before<T>(batch * L, count); ++lane) {
@@ -91,13 +91,16 @@ class CenterPanels {
             weighted_rows(matrix.indices + row.begin, state.values + row.begin, row.size(), panel(first), width(first),
                           false, dots[lane]);
           }
-          batches[batch] = compared(batches[batch], first, dots);
+          const Batch best = compared(first ? earlier[batch] : Batch{}, first, dots);
+          if (first + kWidth < slots()) {
+            earlier[batch] = best;
+            continue;
+          }
+          for (int lane = 0; lane < lanes_before<T>(batch * L, count); ++lane) {
+            found[batch * L + lane] = {best.score[lane], best.bound[lane], clusters_[best.slot[lane]]};
+          }
         }
       });
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      const Batch& batch = batches[i / L];
-      found[i] = {batch.score[i % L], batch.bound[i % L], clusters_[batch.slot[i % L]]};
     }
   }
 

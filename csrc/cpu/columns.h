@@ -16,9 +16,11 @@ struct Column {
   const T* weights;  // null if the matrix has none
 };
 
-// Calls visit(column) once for every column, empty ones too. `width` is the cost of visiting one entry.
-template <class T, class Visit>
-void parallel_columns(const Pattern& matrix, const T* values, const T* weights, int64_t width, Visit visit) {
+// Calls visit(column) for each column with entries, and blank(span) for each run of the others. `width` is the cost of
+// visiting one entry.
+template <class T, class Visit, class Blank>
+void parallel_columns(const Pattern& matrix, const T* values, const T* weights, int64_t width, Visit visit,
+                      Blank blank) {
   if (matrix.cols == 0) return;
   // More ranges balance the threads and bound the scratch, but each one searches every row.
   const int64_t entries = matrix.rows * matrix.mean_row_size();
@@ -46,6 +48,10 @@ void parallel_columns(const Pattern& matrix, const T* values, const T* weights, 
       }
     }
     for (int64_t col = first, begin = 0; col < last; begin = ends[col++ - first]) {
+      const int64_t gap = col;
+      while (col < last && ends[col - first] == begin) ++col;
+      if (col > gap) blank(Span{gap, col});
+      if (col == last) break;
       visit(Column<T>{col, ends[col - first] - begin, rows.get() + begin, sorted_values.get() + begin,
                       weights ? sorted_weights.get() + begin : nullptr});
     }

@@ -38,7 +38,7 @@ class Run : Clustering<T> {
         all_(context, k_, matrix.cols),
         recent_(context, std::max<int64_t>(k_, kMostDraws), matrix.cols) {
     all_.hold(numbers(0, k_));
-    std::fill_n(changed, k_, 0);
+    std::fill_n(changed, k_, 0), std::fill_n(sizes, k_, 0);
     parallel_ranges(matrix.rows, grain_in(*this, matrix.mean_row_size() + 8), [&](int64_t begin, int64_t end) {
       for (int64_t r = begin; r < end; ++r) {
         this->start_row(r, squared_norm(values + matrix.row(r).begin, matrix.row(r).size()));
@@ -150,8 +150,11 @@ class Run : Clustering<T> {
   }
 
   void label() {
-    std::fill_n(sizes, k_, 0);
-    for (const int32_t r : rows_) ++sizes[labels[r] = nearest[r].cluster];
+    for (int64_t r = 0, rows = matrix.rows; r < rows; ++r) {
+      if (labels[r] == nearest[r].cluster) continue;
+      if (labels[r] >= 0) --sizes[labels[r]];
+      ++sizes[labels[r] = nearest[r].cluster];
+    }
   }
 
   void refill_empty() {

@@ -42,9 +42,8 @@ template <class T>
 void masked_linear_loss_backward(Context&, Linear<T> layer, Target<T> target, Loss loss, const T* scale, T* weight_grad,
                                  T* bias_grad) {
   const int64_t width = layer.width;
-  parallel_columns(target.pattern, target.values, target.weights, width, [&](const Column<T>& column) {
+  const auto visit = [&](const Column<T>& column) {
     T* grad = weight_grad + column.index * width;
-    if (column.size == 0) std::fill_n(grad, width, T(0));
     Vec<T> slopes{};
     T buffer[kLanes<T>];
     for (int64_t e = 0; e < column.size; e += kLanes<T>) {
@@ -58,6 +57,10 @@ void masked_linear_loss_backward(Context&, Linear<T> layer, Target<T> target, Lo
       weighted_rows(column.rows + e, buffer, count, layer.hidden, width, e > 0, grad);
     }
     bias_grad[column.index] = sum_lanes(slopes);
+  };
+  parallel_columns(target.pattern, target.values, target.weights, width, visit, [&](Span empty) {
+    std::fill_n(weight_grad + empty.begin * width, empty.size() * width, T(0));
+    std::fill_n(bias_grad + empty.begin, empty.size(), T(0));
   });
 }
 

@@ -69,9 +69,11 @@ void spmm(Context&, Pattern matrix, const T* values, const T* dense, int64_t wid
 template <class T>
 void spmm_transposed(Context& context, Pattern matrix, const T* values, const T* dense, int64_t width, T* out) {
   if (matrix.picks || matrix.rows <= kMinibatch) {
-    return parallel_columns<T>(matrix, values, nullptr, width, [&](const Column<T>& column) {
+    const auto visit = [&](const Column<T>& column) {
       weighted_rows(column.rows, column.values, column.size, dense, width, false, out + column.index * width);
-    });
+    };
+    const auto blank = [&](Span empty) { std::fill_n(out + empty.begin * width, empty.size() * width, T(0)); };
+    return parallel_columns<T>(matrix, values, nullptr, width, visit, blank);
   }
   const auto rows = [&](int64_t first, int size, int32_t* buffer) {
     repeat_by_row(matrix, first, size, [](int64_t r) { return r; }, buffer);
