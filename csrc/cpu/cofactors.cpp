@@ -36,7 +36,8 @@ void train_block(const Rating* begin, const Rating* end, const Side rows, const 
 template <bool Biased>
 void sweep(Grid& grid, Side rows, Side cols, int64_t width, float rate, int64_t epoch, int64_t seed) {
   auto* train = width == kFactorPadding ? train_block<kFactorPadding, Biased> : train_block<0, Biased>;
-  grid.sweep(epoch, seed, [&](const Rating* begin, const Rating* end) { train(begin, end, rows, cols, width, rate); });
+  grid.sweep({epoch, epoch + 1}, seed,
+             [&](const Rating* begin, const Rating* end) { train(begin, end, rows, cols, width, rate); });
 }
 
 }  // namespace

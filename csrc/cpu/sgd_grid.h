@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "core/philox.h"
-#include "cpu/parallel.h"
+#include "cpu/meetings.h"
 #include "cpu/simd.h"
 
 namespace recproof {
@@ -72,15 +72,22 @@ struct Grid {
     });
   }
 
-  // Calls train(begin, end) on every block once. Each epoch has its own order of diagonals. A task keeps its range of
-  // the longer side, so that only the shorter side's factors move between cores.
+  // Calls train(begin, end) on every block once an epoch. Each epoch has its own order of diagonals. A lane is a range
+  // of the longer side, so that only the shorter side's factors move between cores.
   template <class Train>
-  void sweep(int64_t epoch, int64_t seed, Train train) {
-    shuffle(diagonals.data(), side, side * side + epoch, seed);
-    for (const int64_t diagonal : diagonals) {
-      parallel_for(side, [&](int64_t task) {
-        const int64_t column = more_users ? (task + side - diagonal) % side : task;
-        const int64_t block = (column + diagonal) % side * side + column;
+  void sweep(Span epochs, int64_t seed, Train train) {
+    constexpr int64_t kMostTogether = 64;
+    for (int64_t first = epochs.begin; first < epochs.end; first += kMostTogether) {
+      std::vector<int64_t> order;
+      for (int64_t epoch = first; epoch < std::min(epochs.end, first + kMostTogether); ++epoch) {
+        shuffle(diagonals.data(), side, side * side + epoch, seed);
+        order.insert(order.end(), diagonals.begin(), diagonals.end());
+      }
+      const auto partner = [&](int64_t lane, int64_t step) {
+        return (lane + (more_users ? side - order[step] : order[step])) % side;
+      };
+      parallel_meetings(side, order.size(), partner, [&](int64_t lane, int64_t other) {
+        const int64_t block = more_users ? lane * side + other : other * side + lane;
         train(&ratings[0] + starts[block], &ratings[0] + starts[block + 1]);
       });
     }

@@ -117,10 +117,8 @@ void fit_svd(Context&, Pattern ratings, const float* values, const float* weight
     with_count<kMostUnrolled>(vectors, [&]<int N>() { train = train_block<N>; });
   }
   const bool far = (ratings.rows + ratings.cols) * model.width * int64_t{sizeof(float)} > kCachedBytes;
-  for (int64_t epoch = 0; epoch < epochs; ++epoch) {
-    grid.sweep(epoch, seed,
-               [&](const Rating* begin, const Rating* end) { train(begin, end, model, rate, penalty, far); });
-  }
+  grid.sweep({0, epochs}, seed,
+             [&](const Rating* begin, const Rating* end) { train(begin, end, model, rate, penalty, far); });
 }
 
 }  // namespace recproof
