@@ -22,7 +22,7 @@ _TITLES = {
 }
 _OPENING = """# Benchmark tables
 
-Written by `python -m bench.speed` from `bench/speed/results.csv`. [Benchmarks](benchmarks.md) has the machine, the
+Written by `python -m bench.speed` from `bench/speed/results.csv`. [Benchmarks](benchmarks.md) has the
 inputs and the method. A ratio is the other side's time over ours. **Bold** misses its goal; a ratio in parentheses is
 to a reference cost, which does other work.
 """
@@ -105,15 +105,18 @@ def tables(table):
     def rows(part):
         return table[table["part"] == part].to_dict("records")
 
+    def section(part, title, text):
+        return f"## {title}\n\nOn {' or '.join(dict.fromkeys(row['processor'] for row in rows(part)))}.\n\n{text}"
+
     sections = [_OPENING]
     for part, title in _TITLES.items():
         lines = [
             [f"`{row['name']}`", row["input"], "; ".join(filter(None, (row["work"], row["note"]))), *_sides(row)]
             for row in rows(part)
         ]
-        sections.append(f"## {title}\n\n{_table(['Name', 'Input', 'Work', *_SIDES], lines)}")
-    sections.append(f"## Primitives\n\n{_primitives(rows('primitives'))}")
-    sections.append(f"## Tiny calls\n\n{_tiny_calls(rows('overhead'))}")
+        sections.append(section(part, title, _table(["Name", "Input", "Work", *_SIDES], lines)))
+    sections.append(section("primitives", "Primitives", _primitives(rows("primitives"))))
+    sections.append(section("overhead", "Tiny calls", _tiny_calls(rows("overhead"))))
     return "\n".join(sections)
 
 
