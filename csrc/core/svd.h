@@ -11,7 +11,7 @@ constexpr int64_t kFactorPadding = 16;
 struct SvdModel {
   float mean;
   float *user_bias, *item_bias, *user_factors, *item_factors;
-  int64_t width;
+  int64_t factors, width;
 };
 
 // Trains `model` in place. A rating's weight scales its whole step; null weights mean 1. The factors of a user or an

@@ -24,19 +24,20 @@ RP_HD float* opaque(float* row) {
   return row;
 }
 
-// N is the number of vectors in a row of factors, or 0 when they are too many to unroll.
+// N is the number of vectors that hold a row's factors, or 0 when they are too many to unroll.
 template <int N>
 struct Steps {
   SvdModel model;
   float rate, penalty;
 
-  RP_HD int64_t width() const { return N ? N * L : model.width; }
+  RP_HD int64_t used() const { return N ? N * L : model.width; }
+  RP_HD int64_t width() const { return ceil_div(used(), kFactorPadding) * kFactorPadding; }
   RP_HD float* user(const Rating& rating) const { return opaque(model.user_factors + rating.user * width()); }
   RP_HD float* item(const Rating& rating) const { return opaque(model.item_factors + rating.item * width()); }
 
   RP_HD void fetch(const Rating& rating) const {
     const float *p = user(rating), *q = item(rating);
-    const int64_t count = width();
+    const int64_t count = used();
     RP_UNROLL
     for (int64_t f = 0; f < count; f += kFactorPadding) {
       fetch_to_write(p + f);
@@ -46,7 +47,7 @@ struct Steps {
 
   RP_HD float error(const Rating& rating) const {
     const float *p = user(rating), *q = item(rating);
-    const int64_t count = width();
+    const int64_t count = used();
     Vec<float> products[2] = {};
     RP_UNROLL
     for (int64_t f = 0; f < count; f += L) products[N ? f / L % 2 : 0] += load(p + f) * load(q + f);
@@ -56,7 +57,7 @@ struct Steps {
 
   RP_HD void update(const Rating rating, float error) const {
     float* __restrict of_user = user(rating), * __restrict of_item = item(rating);
-    const int64_t count = width();
+    const int64_t count = used();
     const float step = rate * rating.weight, keep = 1 - step * penalty, pull = step * error;
     RP_UNROLL
     for (int64_t f = 0; f < count; f += L) {
@@ -113,7 +114,7 @@ void fit_svd(Context&, Pattern ratings, const float* values, const float* weight
   Grid grid(ratings, values, weights, seed);
   constexpr int kMostUnrolled = 16;
   auto* train = train_block<0>;
-  if (const int64_t vectors = model.width / L; vectors >= 1 && vectors <= kMostUnrolled) {
+  if (const int64_t vectors = ceil_div(model.factors, L); vectors >= 1 && vectors <= kMostUnrolled) {
     with_count<kMostUnrolled>(vectors, [&]<int N>() { train = train_block<N>; });
   }
   const bool far = (ratings.rows + ratings.cols) * model.width * int64_t{sizeof(float)} > kCachedBytes;

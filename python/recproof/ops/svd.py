@@ -52,7 +52,7 @@ def fit_svd(
 
     tables = [_start(key % 2**64, side, rows, factors, init_std) for side, rows in enumerate(csr.shape)]
     biases = [np.zeros(size, np.float32) for size in csr.shape]
-    model = mean, *biases, *tables, tables[0].shape[1]
+    model = mean, *biases, *tables, factors, tables[0].shape[1]
     ratings = pattern(csr.offsets, csr.sorted_indices, None, csr.shape[1])
     launch_on_cpu("fit_svd", ratings, values, weights, model, epochs, rate, penalty, key)
     if not all(np.isfinite(array).all() for array in (*biases, *tables)):
