@@ -84,7 +84,7 @@ class Factors:
 
     @staticmethod
     def memory(users: int, items: int, rank: int) -> int:
-        return (users + items) * (40 * (rank + 1) ** 2 + 1000)
+        return (users + items) * (16 * (rank + 1) ** 2 + 600)
 
     def sweep(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.values, self.precision = values, weights / self.noise

@@ -17,7 +17,7 @@ from recproof.experiments.audit_detection import Detection
 from recproof.experiments.audit_fits import Fits, Place, Values
 from recproof.experiments.audit_methods import Methods
 from recproof.experiments.audit_tables import BOUNDS, KEYS, means, tabulate
-from recproof.experiments.cells import Cell
+from recproof.experiments.cells import Cell, Shared
 from recproof.experiments.grid import Grid, seed_range
 from recproof.experiments.ladder import Ladder
 from recproof.experiments.options import RunOptions
@@ -63,7 +63,7 @@ class Audit(Fits):
 
     def run_on(self, grid: Grid) -> Result:
         """`grid` may be that of a larger experiment."""
-        self.device = grid.device
+        self.device, grid.shared = grid.device, Shared()  # A label names one method only within an audit.
         cells = dict(self._clean_cells())
         clean = dict(zip(cells, grid.run(list(cells.values()), "clean fits"), strict=True))
         cells = dict(self._attacked_cells(clean))
