@@ -20,6 +20,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from recproof import ops
+from recproof.ops.sort_cells import sort_cells
 from recproof.settings import Settings
 
 if TYPE_CHECKING:
@@ -171,13 +172,15 @@ class Attack(Method):
         self.require(len(set(targets)) == len(targets), "a target is repeated")
         room = items - len(targets)
         self.require(bool(((lengths >= 0) & (lengths <= room)).all()), f"lengths must be from 0 to {room}")
-        fillers = sp.coo_array(self._generate(targets, lengths, np.random.default_rng(seed)))
-        keep = ~np.isin(fillers.col, targets)
-        rows = np.concatenate([fillers.row[keep], np.repeat(np.arange(fakes), len(targets))])
-        columns = np.concatenate([fillers.col[keep], np.tile(targets, fakes)])
-        values = np.concatenate([fillers.data[keep], np.full(fakes * len(targets), self.target_rating)])
-        profiles = sp.csr_array((values.astype(np.float32), (rows, columns)), shape=(fakes, items))
-        profiles.data = self.scale.from_standard(profiles.data)
+        fillers = sp.csr_array(self._generate(targets, lengths, np.random.default_rng(seed)))
+        self.require(fillers.shape == (fakes, items), f"it must make {fakes} x {items} ratings, not {fillers.shape}")
+        fillers.sum_duplicates()
+        keep, everyone = np.bincount(targets, minlength=items).take(fillers.indices) == 0, np.arange(fakes)
+        rows = np.concatenate([everyone.repeat(np.diff(fillers.indptr))[keep], everyone.repeat(len(targets))])
+        columns = np.concatenate([fillers.indices[keep], np.tile(targets, fakes)])
+        values = np.append(fillers.data[keep], np.full(fakes * len(targets), self.target_rating)).astype(np.float32)
+        order, indices, indptr = sort_cells(rows, columns, (fakes, items))
+        profiles = sp.csr_array((self.scale.from_standard(values.take(order)), indices, indptr), (fakes, items))
         return self.vary_targets(profiles, targets, self.scale, seed)
 
     def vary_targets(self, profiles: sp.csr_array, targets: ArrayLike, scale: Scale, seed: int) -> sp.csr_array:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy import stats
 
 from recproof.attacks.gsagen import GSAGen, deal
 from recproof.data import demo
@@ -50,7 +51,17 @@ def test_dealing_equals_the_plain_walk(count, length, spare, strict, seed):
         method(np.random.default_rng(seed), count, length + spare, length, strict)
         for method in (deal, walk_one_item_at_a_time)
     )
-    assert [part.tolist() for part in ours] == list(plain)
+    assert ours[1].tolist() == plain[1]
+    if strict:  # Its draws differ, and its rule is that a group has no item twice.
+        assert len(np.unique(ours[0] + (length + spare) * ours[1][:, None])) == count * length
+    else:
+        assert ours[0].tolist() == plain[0]
+
+
+def test_strict_fakes_take_every_item_alike():
+    chosen = deal(np.random.default_rng(0), 9000, 11, 3, True)[0]
+    for member in range(3):
+        assert stats.chisquare(np.bincount(chosen[member::3].ravel(), minlength=11)).pvalue > 0.001
 
 
 @quick

@@ -106,26 +106,28 @@ def deal(rng: np.random.Generator, count: int, items: int, length: int, strict: 
     A fake walks the items in a random order and takes the first that it may: those that nobody in the open group
     holds and, unless `strict`, the first two that each member holds alone. If they are too few, it opens a new group.
     """
+    if strict:  # One walk then serves a whole group.
+        size = max(items // length if length else count, 1)
+        walks = [rng.choice(items, min(size, count - first) * length, replace=False) for first in range(0, count, size)]
+        return np.concatenate([np.empty(0, np.int64), *walks]).reshape(count, length), np.arange(count) // size
     chosen, groups = np.empty((count, length), np.int64), np.empty(count, np.int64)
     holder, group = np.full(items, _FREE), 0
     for fake in range(count):
         walk = rng.permutation(items)
         # Whether an item may be taken depends only on the walk before it, so its start is usually enough.
-        taken = _allowed(walk[: 4 * length], holder, strict)
+        taken = _allowed(walk[: 4 * length], holder)
         if len(taken) < length:
-            taken = _allowed(walk, holder, strict)
+            taken = _allowed(walk, holder)
         if len(taken) < length:
             holder[:], group, taken = _FREE, group + 1, walk
         taken = taken[:length]
-        holder[taken] = _FULL if strict else np.where(holder[taken] == _FREE, fake, _FULL)
+        holder[taken] = np.where(holder[taken] == _FREE, fake, _FULL)
         chosen[fake], groups[fake] = taken, group
     return chosen, groups
 
 
-def _allowed(walk: np.ndarray, holder: np.ndarray, strict: bool) -> np.ndarray:
+def _allowed(walk: np.ndarray, holder: np.ndarray) -> np.ndarray:
     walk = walk[holder[walk] != _FULL]
-    if strict:
-        return walk
     order = holder[walk].argsort(kind="stable")
     holders = holder[walk[order]]
     allowed = np.ones(len(walk), bool)

@@ -42,8 +42,9 @@ def item_moments(train: Ratings) -> tuple[NDArray[np.float64], NDArray[np.float6
 
 def most_rated(train: Ratings, without: NDArray[np.integer]) -> NDArray[np.int64]:
     """All other items, the most rated first; ties go to the lower column."""
-    order = np.argsort(-train.item_counts, kind="stable")
-    return order[~np.isin(order, without)]
+    others, most = np.delete(np.arange(train.shape[1]), without), train.item_counts.max(initial=0)
+    behind = (most - train.item_counts[others]).astype(np.min_scalar_type(most))  # NumPy sorts 16 bits by radix.
+    return others[behind.argsort(kind="stable")]
 
 
 def assemble(items: int, *parts: tuple[NDArray[np.integer], NDArray[np.integer], Any]) -> csr_array:
