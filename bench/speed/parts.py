@@ -43,6 +43,7 @@ def store(path, part, name, rows):
     """Replace the rows of one name. Rows of names that the part no longer has go too."""
     old, places = read(path).to_dict("records"), {name: place for place, name in enumerate(contents(part)[0])}
     kept = [row for row in old if row["part"] != part or (row["name"] != name and row["name"] in places)]
-    rows = kept + [row | {"part": part, "name": name, "processor": processor()} for row in rows]
+    labels = {"part": part, "name": name, "processor": processor()}
+    rows = kept + [row | labels for row in rows]
     rows.sort(key=lambda row: (PARTS.index(row["part"]), places[row["name"]] if row["part"] == part else 0))
     pd.DataFrame(rows, columns=COLUMNS).to_csv(path, index=False, float_format="%.4g")
